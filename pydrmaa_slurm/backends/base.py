@@ -1,0 +1,72 @@
+"""What a backend provides. It moves descriptors and statuses; waiting, caching and retries live above it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+from ..errors import DrmCommunicationException
+from ..model.descriptor import JobDescriptor
+from ..model.job_id import JobId
+from ..model.status import JobStatus
+
+Statuses = Mapping[JobId, JobStatus]
+
+
+class ReplyLost(DrmCommunicationException):
+    """A request may or may not have been carried out."""
+
+
+class Traits(NamedTuple):
+    index_limit: int = 2**31  # array indices stay below this
+    task_limit: int = 2**31  # tasks in one array
+    min_job_age: float | None = None  # seconds for which an ended job is sure to be remembered
+    has_accounting: bool = False
+
+
+class Backend(ABC):
+    """Methods are called from many threads, with ids of one cluster at a time.
+
+    They raise DrmCommunicationException when the cluster cannot be reached and nothing was done.
+    """
+
+    name = "Slurm"  # for drmsInfo
+
+    @abstractmethod
+    def submit(self, job: JobDescriptor, tag: str) -> JobId:
+        """Submit once. If this can raise ReplyLost, `find` must be able to see `tag`."""
+
+    @abstractmethod
+    def query(self, ids: Collection[JobId]) -> Statuses:
+        """Those of the jobs that the controller knows, and maybe others. A bare array id brings its tasks."""
+
+    @abstractmethod
+    def control(self, action: str, ids: Collection[JobId]) -> None:
+        """Carry out a JobControlAction. Jobs that have ended meanwhile are no error."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of connections. Jobs stay as they are."""
+
+    # The rest is optional.
+
+    def traits(self, cluster: str | None) -> Traits:
+        return Traits()
+
+    def survey(self, cluster: str | None) -> Statuses:
+        """All of this user's jobs, if that is one cheap request."""
+        return {}
+
+    def recall(self, ids: Collection[JobId], timeout: float) -> Statuses:
+        """Like `query`, but from accounting, and with usage."""
+        return {}
+
+    def find(self, job: JobDescriptor, tag: str, since: float) -> list[JobId]:
+        """The jobs submitted with this tag, from the controller and from accounting."""
+        return []
+
+    def tag_of(self, job_id: JobId) -> str | None:
+        """The tag that a job was submitted with."""
+        return None
+
+    def subscribe(self, on_change: Callable[[], None]) -> bool:
+        """Promise to call `on_change` whenever a job changes, until closed. Queries are then not rationed."""
+        return False

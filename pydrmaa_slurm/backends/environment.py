@@ -1,0 +1,59 @@
+"""Which variables a job inherits, and how they get there.
+
+A job's own variables cannot simply be given to sbatch: they could change what sbatch does,
+and --export could filter them out. Nor can they stand in the script, which Slurm shows and may
+archive. So they travel under names that Slurm always passes on, and the script renames them.
+"""
+
+import os
+import re
+from typing import NamedTuple
+
+from ..model.descriptor import JobDescriptor
+
+CARRIER = "SLURM_PYDRMAA_"
+TOKEN = "SLURM_JWT"
+
+_SHAPES_SUBMISSION = ("SLURM_CLUSTERS", "SLURM_HINT", "SLURM_HOSTFILE", "SLURM_EXIT_ERROR")
+_OF_ENCLOSING_JOB = re.compile(
+    r"SLURM(?!_(?:CONF|JWT|DRMAA|TIME_FORMAT|MPI_TYPE|SACK|DEBUG_FLAGS))|SBATCH_MEM_BIND|SRUN_DEBUG|PMIX?_(?!MCA)"
+    r"|(?:CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
+)
+_BASH_KEEPS = frozenset({"BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID"})
+
+
+class Passage(NamedTuple):
+    variables: dict[str, str]  # for whatever starts the script
+    carried: list[str]  # the nth name's value is in CARRIER + n
+    uncarried: list[str]  # the job's own variables that a script cannot assign
+
+
+def ambient() -> dict[str, str]:
+    """A copy of the environment that survives another thread's changing it."""
+    return {name: value for name in list(os.environ) if (value := os.environ.get(name)) is not None}
+
+
+def passage(job: JobDescriptor) -> Passage:
+    variables = ambient()
+    inherits = job.export_file is None and (job.export is None or job.export.everything)
+    stale = _stale(variables)
+    # Engines often pass a copy of os.environ, which asks for nothing that inheriting would not give.
+    own = {
+        name: value
+        for name, value in job.environment
+        if variables.get(name) != value or not (inherits or name in stale or name == TOKEN) or name == "SLURM_CPU_BIND"
+    }
+    for name in stale:
+        variables.pop(name, None)
+    for name in [name for name in variables if name.startswith("SBATCH_")]:
+        value = variables.pop(name)
+        if inherits or (job.export and name in job.export.names):
+            own.setdefault(name, value)
+    carried = [name for name in own if name.isascii() and name.isidentifier() and name not in _BASH_KEEPS]
+    variables |= {f"{CARRIER}{index}": own.pop(name) for index, name in enumerate(carried)}
+    return Passage(variables | own, carried, list(own))
+
+
+def _stale(variables: dict[str, str]) -> set[str]:
+    inside_a_job = "SLURM_JOB_ID" in variables or "SLURM_JOBID" in variables
+    return {*_SHAPES_SUBMISSION, *(filter(_OF_ENCLOSING_JOB.match, variables) if inside_a_job else ())}

@@ -1,0 +1,163 @@
+"""The program that is the parent of simulated jobs. It uses the standard library alone.
+
+It is a process of its own so that it can end the jobs however their submitter dies, and so that
+the submitter's handling of SIGCHLD cannot lose an exit status. It reads one JSON request a line
+from the socket on its standard input, and writes one line there for each job that ends.
+"""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+_PR_SET_CHILD_SUBREAPER = 36
+_EVERY_SIGNAL = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+
+
+def _pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdecimal()}
+
+
+class Shepherd:
+    def __init__(self, link: socket.socket, spool: str) -> None:
+        self.link, self.spool = link, spool
+        self.jobs: dict[int, int] = {}  # job number by process id
+        self.strangers: set[int] = set()  # processes known not to descend from this one
+        self.unfinished = 0
+
+    def serve(self) -> None:
+        wake, waker = socket.socketpair()
+        waker.setblocking(False)
+        signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        unread = b""
+        while True:
+            ready = select.select([self.link, wake], [], [])[0]
+            if wake in ready:
+                wake.recv(4096)
+                self.reap()
+            if self.link in ready:
+                if not (received := self.link.recv(1 << 20)):
+                    return
+                *lines, unread = (unread + received).split(b"\n")
+                for request in map(json.loads, lines):
+                    getattr(self, request.pop("do"))(**request)
+
+    def count(self, unfinished: int) -> None:
+        self.unfinished = unfinished
+
+    def start(self, job: int, script: str, environment: dict[str, str], streams: list[Any], umask: int) -> None:
+        try:
+            with open(f"{self.spool}/{job}", "w", encoding="latin-1") as file:
+                file.write(script)
+            # The job opens its own files, or one named pipe could block every job.
+            if (pid := os.fork()) == 0:
+                self.become(job, environment, streams, umask)
+            self.jobs[pid] = job
+        except OSError as error:
+            self.report(job=job, failure=str(error))
+
+    def become(self, job: int, environment: dict[str, str], streams: list[Any], umask: int) -> None:
+        try:
+            os.setsid()
+            for number in _EVERY_SIGNAL:
+                signal.signal(number, signal.SIG_DFL)
+            self.link.close()
+            os.umask(umask)
+            for target, (path, flags) in enumerate(streams):
+                os.dup2(1 if path is None else os.open(path.encode("latin-1"), flags, 0o666), target)
+            variables = {name.encode("latin-1"): value.encode("latin-1") for name, value in environment.items()}
+            os.execve("/bin/bash", ["bash", "-p", f"{self.spool}/{job}"], variables)
+        except (OSError, ValueError) as error:
+            with open(f"{self.spool}/{job}.failure", "w") as file:
+                file.write(str(error))
+        finally:
+            os._exit(1)
+
+    def send(self, job: int, number: int, leader_only: bool) -> None:
+        for leader in [pid for pid, each in self.jobs.items() if each == job]:
+            self.kill({leader} if leader_only else self.descendants(leader) | {leader}, number)
+
+    def reap(self) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                pid, status, usage = ended
+                if job := self.jobs.pop(pid, None):
+                    # What detached itself cannot be told apart, so it goes with the last job.
+                    self.kill(self.descendants(pid if self.jobs else None), signal.SIGKILL)
+                    cpu, memory = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+                    self.report(job=job, status=status, cpu=cpu, memory=memory, failure=self.collect(job))
+
+    def collect(self, job: int) -> str:
+        """Clear a job's files, and return why it could not start, if so."""
+        with suppress(FileNotFoundError):
+            os.unlink(f"{self.spool}/{job}")
+            with open(f"{self.spool}/{job}.failure") as file:
+                os.unlink(file.name)
+                return file.read()
+        return ""
+
+    def report(self, **event: object) -> None:
+        self.link.sendall(json.dumps(event).encode() + b"\n")
+
+    def descendants(self, leader: int | None) -> set[int]:
+        """The processes in a job's session and all below them; with None, everything below this process."""
+        pids = _pids()
+        self.strangers &= pids
+        children: dict[int, list[int]] = {}
+        sessions = {}
+        for pid in pids - self.strangers:
+            with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
+                parent, _, sessions[pid] = map(int, file.read().rpartition(b")")[2].split()[1:4])
+                children.setdefault(parent, []).append(pid)
+
+        def below(generation: set[int]) -> set[int]:
+            found = set(generation)
+            while generation := {child for pid in generation for child in children.get(pid, ())} - found:
+                found |= generation
+            return found
+
+        ours = below(set(children.get(os.getpid(), ())))
+        self.strangers.update(pid for parent in self.strangers | {0} for pid in children.get(parent, ()))
+        self.strangers.discard(os.getpid())
+        return below({pid for pid in ours if sessions[pid] == leader}) if leader else ours
+
+    @staticmethod
+    def kill(pids: set[int], number: int) -> None:
+        for pid in pids:
+            with suppress(OSError):
+                os.kill(pid, number)
+
+    def close(self) -> None:
+        with suppress(ChildProcessError):
+            for _ in range(100):  # a process may fork as it is killed
+                self.kill(self.descendants(None), signal.SIGKILL)
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+                select.select([], [], [], 0.01)
+        if self.unfinished:
+            jobs = "job" if self.unfinished == 1 else "jobs"
+            print(f"pydrmaa-slurm: the simulator cancelled {self.unfinished} unfinished {jobs}", file=sys.stderr)
+
+
+def main() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans come to us, not to init
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with tempfile.TemporaryDirectory(prefix="pydrmaa-slurm-sim-") as spool:
+        shepherd = Shepherd(socket.socket(fileno=os.dup(0)), spool)
+        try:
+            with suppress(ConnectionError):
+                shepherd.serve()
+        finally:
+            shepherd.close()
+
+
+if __name__ == "__main__":
+    main()

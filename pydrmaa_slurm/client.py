@@ -1,0 +1,99 @@
+"""One connection to a backend, with DRMAA's rules for waiting and reaping."""
+
+import time
+from collections.abc import Sequence
+
+from . import backends, config
+from .const import CONTROL_ACTIONS, JOB_IDS_SESSION_ALL, JOB_IDS_SESSION_ANY
+from .controlling import Controller
+from .describing.describe import describe
+from .errors import ExitTimeoutException, InvalidArgumentException, InvalidJobException
+from .model.descriptor import JobDescriptor
+from .model.outcome import JobInfo, job_info
+from .submitting.bulk import bulk_indices
+from .submitting.submitter import Submitter
+from .template import JobTemplate
+from .tracking.job import Job
+from .tracking.tracker import Tracker
+from .tracking.usage import UsageFetcher
+
+ALL, ANY = JOB_IDS_SESSION_ALL.decode(), JOB_IDS_SESSION_ANY.decode()
+
+
+class Client:
+    """Safe to share between threads. A timeout is in seconds, and None is for ever."""
+
+    def __init__(self, contact: str) -> None:
+        self.contact: str = contact
+        self.config = config.load()
+        self.backend: backends.Backend = backends.connect(contact)
+        self.tracker = tracker = Tracker(self.backend, self.config.cache_job_state)
+        self._submitter = Submitter(self.backend, self.config.submit_retry_seconds, lambda: tracker.closed)
+        self._controller = Controller(self.backend, tracker)
+        self._usage = UsageFetcher(self.backend, tracker)
+
+    def close(self) -> None:
+        self.tracker.close()
+        self.backend.close()
+
+    def submit(self, job: JobDescriptor, bulk: range | None = None) -> list[str]:
+        submitted = self._submitter.submit(job, bulk)
+        return [str(each.id) for part in submitted for each in self.tracker.track(*part, by_task=bulk is not None)]
+
+    def run_job(self, template: JobTemplate) -> str:
+        return self.submit(describe(template, self.config).descriptor)[0]
+
+    def run_bulk(self, template: JobTemplate, begin: int, end: int, step: int) -> list[str]:
+        indices = bulk_indices(begin, end, step)
+        return self.submit(describe(template, self.config, indices).descriptor, indices)
+
+    def control(self, job_id: str, action: str) -> None:
+        if action not in CONTROL_ACTIONS:
+            raise InvalidArgumentException(f"{action!r} is not one of the actions {', '.join(CONTROL_ACTIONS)}")
+        if job_id == ALL:
+            self._controller.control_all(action)
+        else:
+            self._controller.control_one(self.tracker.get(job_id), action)
+
+    def wait(self, job_id: str, timeout: float | None) -> JobInfo:
+        wanted = None if job_id == ANY else self.tracker.get(job_id)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            left = None if deadline is None else deadline - time.monotonic()
+            if not self.tracker.wait_until(lambda: self._next_to_reap(wanted), left):
+                raise ExitTimeoutException(f"job {job_id} has not ended" if wanted else "no job has ended")
+            with self.tracker.lock:
+                job = self._next_to_reap(wanted)
+            if job:
+                self._usage.fetch(job)  # before reaping, so that an interruption loses nothing
+                with self.tracker.lock:
+                    if not job.reaped:
+                        self.tracker.ledger.reap(job)
+                        return job_info(job.id, job.status)
+
+    def _next_to_reap(self, wanted: Job | None) -> Job | None:
+        if wanted:
+            if wanted.reaped:
+                raise InvalidJobException(f"job {wanted.id} has already been waited for")
+            return wanted if wanted.status.ended else None
+        if not self.tracker.ledger.unreaped:
+            raise InvalidJobException("the session has no job left to wait for")
+        return next(iter(self.tracker.ledger.ended), None)
+
+    def synchronize(self, job_ids: Sequence[str], timeout: float | None, dispose: bool) -> None:
+        """An id that Slurm does not know counts as ended, as it does in slurm-drmaa and Grid Engine."""
+        with self.tracker.lock:
+            jobs = list(self.tracker.ledger.unreaped) if ALL in job_ids else []
+        jobs += filter(None, self.tracker.find([each for each in job_ids if each != ALL]))
+        unfinished = jobs[::-1]
+
+        def all_ended() -> bool:
+            while unfinished and unfinished[-1].status.ended:
+                unfinished.pop()
+            return not unfinished
+
+        if not self.tracker.wait_until(all_ended, timeout):
+            raise ExitTimeoutException(f"job {unfinished[-1].id} has not ended")
+        with self.tracker.lock:
+            for job in jobs if dispose else ():
+                self.tracker.ledger.reap(job)

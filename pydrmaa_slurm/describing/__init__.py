@@ -1,0 +1,1 @@
+"""From a template, its category and its native specification to a JobDescriptor."""

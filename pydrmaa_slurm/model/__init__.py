@@ -1,0 +1,1 @@
+"""The values that pass between the session and a backend. Nothing here does I/O."""

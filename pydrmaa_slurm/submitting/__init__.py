@@ -1,0 +1,1 @@
+"""Get a descriptor submitted exactly once."""

@@ -1,0 +1,105 @@
+"""Retry what is safe to retry, and never submit a job twice."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..backends.base import Backend, ReplyLost
+from ..const import JobControlAction
+from ..errors import DrmaaException, DrmCommunicationException, NoActiveSessionException, TryLaterException
+from ..model.descriptor import JobDescriptor
+from ..model.job_id import JobId
+from .tags import new_tag
+
+log = logging.getLogger(__name__)
+
+SETTLE = 1.0  # seconds between two searches: a controller that was stalled may not have got to the request yet
+_LONGEST_PAUSE = 5
+_CLEANUP_PATIENCE = 2
+
+
+class Attempts:
+    """One submission. It goes on for `patience` seconds, and as long again to learn the fate of a lost reply."""
+
+    def __init__(self, backend: Backend, job: JobDescriptor, patience: float, is_closed: Callable[[], bool]) -> None:
+        self._backend, self._job, self._patience, self._is_closed = backend, job, patience, is_closed
+        self._tag = new_tag(job)
+        self._began = time.time()
+        self._doubted = False
+
+    def submit(self) -> JobId:
+        try:
+            job_id = self._retry()
+        except BaseException as error:
+            if not isinstance(error, DrmaaException):  # Ctrl-C: the caller will never learn the id
+                cleanup = threading.Thread(target=self._cancel_all_but, args=(None,), daemon=True)
+                cleanup.start()
+                cleanup.join(_CLEANUP_PATIENCE)
+            raise
+        if self._doubted:
+            self._cancel_all_but(job_id)
+        return job_id
+
+    def _retry(self) -> JobId:
+        deadline, pause = time.monotonic() + self._patience, 0.25
+        while True:
+            attempted = time.monotonic()
+            try:
+                return self._backend.submit(self._job, self._tag)
+            except (DrmCommunicationException, TryLaterException) as error:
+                failure = error
+            if pause == 0.25:
+                log.warning("submission failed, and is being retried: %s", failure.text)
+            if isinstance(failure, ReplyLost):
+                self._doubted = True
+                if job_id := self._search(attempted, failure):
+                    return job_id
+                failure = DrmCommunicationException(f"{failure.text}\nThe job was not submitted.")
+            if time.monotonic() + pause > deadline:
+                raise failure
+            self._sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _search(self, attempted: float, lost: ReplyLost) -> JobId | None:
+        """The job, or None once it is certain that there is none."""
+        deadline = time.monotonic() + self._patience
+        covered_until, blind_for, misses = attempted, 0.0, 0
+        while True:
+            began = time.monotonic()
+            try:
+                if found := self._backend.find(self._job, self._tag, self._began):
+                    return found[0]
+                blind_for, covered_until = max(blind_for, time.monotonic() - covered_until), began
+                traits = self._backend.traits(self._job.cluster)
+            except DrmaaException as error:
+                if time.monotonic() > deadline:
+                    raise self._undecided(lost, f"Slurm could not be asked: {error.text}") from error
+                misses = 0
+            else:
+                if (misses := misses + 1) == 2:
+                    if traits.has_accounting or blind_for < (traits.min_job_age or float("inf")):
+                        return None
+                    raise self._undecided(lost, "it could have run and been forgotten, and there is no accounting")
+            self._sleep(SETTLE)
+
+    def _undecided(self, lost: ReplyLost, cause: str) -> DrmaaException:
+        return DrmCommunicationException(
+            f"{lost.text}\nThe job may have been submitted, with {self._tag} in its script's name; {cause}"
+        )
+
+    def _cancel_all_but(self, keep: JobId | None) -> None:
+        with suppress(DrmaaException):
+            for extra in self._backend.find(self._job, self._tag, self._began):
+                if extra != keep:
+                    log.warning("cancelling job %s, whose id was never handed out", extra)
+                    self._backend.control(JobControlAction.TERMINATE, [extra])
+
+    def _sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if self._is_closed():
+                doubt = "may have been" if self._doubted else "was not"
+                raise NoActiveSessionException(f"the session was closed; the job {doubt} submitted")
+            time.sleep(min(left, 0.1))

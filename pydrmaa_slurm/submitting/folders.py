@@ -1,0 +1,57 @@
+"""What must exist before a job starts: its working directory and the folders of its logs."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..const import PLACEHOLDER_INCR
+from ..errors import InvalidAttributeValueException
+from ..model import patterns
+from ..model.descriptor import JobDescriptor
+from ..model.job_id import JobId
+
+_INDEX = PLACEHOLDER_INCR.decode()
+
+
+def check_working_directory(job: JobDescriptor) -> None:
+    """Another cluster may have its own file system; there the job's script does the checking."""
+    if job.clusters:
+        return
+    indices = job.array.indices() if job.array and _INDEX in job.working_directory else [0]
+    for path in (job.working_directory.replace(_INDEX, str(index)) for index in indices):
+        try:
+            problem = "" if stat.S_ISDIR(os.stat(path).st_mode) else "Not a directory"
+        except OSError as error:
+            problem = error.strerror or repr(error)
+        if problem:
+            raise InvalidAttributeValueException(f"cannot use the working directory {path!r}: {problem}")
+
+
+def folders_need_id(job: JobDescriptor) -> bool:
+    return any(patterns.fields(folder) & {"A", "j", "J"} for folder in _folders(job))
+
+
+def create_log_folders(job: JobDescriptor, job_id: JobId | None = None) -> None:
+    """Where this fails, the path may still be good on the node; if it is not, the job fails and says so."""
+    for folder in _folders(job):
+        needed = patterns.fields(folder)
+        values: dict[str, int | str] = {"x": job.name, "s": "batch", "n": 0, "t": 0}
+        if job_id:
+            values |= dict.fromkeys("A" if job.array else "AjJ", job_id.number)
+        if "u" in needed:
+            values["u"] = patterns.user_name(os.getuid())
+        for index in _indices(job) if "a" in needed else [0]:
+            with suppress(KeyError, OSError):
+                path = patterns.expand(folder, values | {"a": index})
+                if not os.path.isdir(path):
+                    os.makedirs(path, exist_ok=True)
+
+
+def _folders(job: JobDescriptor) -> set[str]:
+    return {os.path.dirname(pattern) for pattern in (job.stdout, job.stderr) if pattern}
+
+
+def _indices(job: JobDescriptor) -> Iterator[int]:
+    offset, step = (job.bulk_part.offset, job.bulk_part.step) if job.bulk_part else (0, 1)
+    return (offset + step * task for task in (job.array.indices() if job.array else [patterns.NO_INDEX]))

@@ -1,0 +1,48 @@
+"""When to ask the controller next."""
+
+QUICK = 0.22  # seconds between queries while someone waits for a young job
+ENDING = 0.05  # after a job was first seen finishing
+STEADY = 1.0
+SLOWEST = 5.0
+YOUNG = 5.0  # seconds after the last submission, action or change
+
+# Slurm's default rate limit is a burst of 30 RPCs, then 2 a second, and a query is two RPCs.
+BURST = 14.0  # one query's worth is left for reading the configuration
+REFILL = 1.0
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.slowest = SLOWEST
+        self.duration = 0.0  # of the last query that was answered
+        self._last = self._event = float("-inf")
+        self._ending = False
+        self._tokens, self._counted = BURST, float("-inf")
+
+    def restart(self, now: float) -> None:
+        """After idling: what was just submitted or looked up needs no query at once."""
+        self._last = now
+
+    def excite(self, now: float, *, ending: bool = False) -> None:
+        self._event = now
+        self._ending |= ending
+
+    def spend(self, now: float) -> None:
+        self._tokens = max(0.0, min(BURST, self._tokens + (now - self._counted) * REFILL) - 1)
+        self._last = self._counted = now
+        self._ending = False
+
+    def is_young(self, now: float) -> bool:
+        return now - self._event < YOUNG
+
+    def due(self, *, waited_for: bool) -> float:
+        if waited_for and self.is_young(self._last):
+            interval = ENDING if self._ending else QUICK
+        else:
+            interval = min(self.slowest, max(STEADY, (self._last - self._event) / YOUNG * STEADY))
+        rest = min(self.slowest, 3 * self.duration)  # a slow answer means a long queue or a busy controller
+        return max(self._last + max(interval, rest), self._counted + (1 - self._tokens) / REFILL)
+
+    def due_when_told(self) -> float:
+        """For a backend that announces changes: soon, but leaving most of the processor to others."""
+        return self._counted + 5 * self.duration
