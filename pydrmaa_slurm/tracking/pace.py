@@ -1,13 +1,13 @@
 """When to ask the controller next."""
 
-QUICK = 0.22  # seconds between queries while someone waits for a young job
+QUICK = 0.25  # seconds between queries while someone waits for a young job
 ENDING = 0.05  # after a job was first seen finishing
 STEADY = 1.0
 SLOWEST = 5.0
 YOUNG = 5.0  # seconds after the last submission, action or change
 
 # Slurm's default rate limit is a burst of 30 RPCs, then 2 a second, and a query is two RPCs.
-BURST = 14.0  # one query's worth is left for reading the configuration
+BURST = 15.0
 REFILL = 1.0
 
 
@@ -27,10 +27,13 @@ class Pace:
         self._event = now
         self._ending |= ending
 
+    def begin_query(self, now: float) -> None:
+        self.spend(now)
+        self._last, self._ending = now, False
+
     def spend(self, now: float) -> None:
-        self._tokens = max(0.0, min(BURST, self._tokens + (now - self._counted) * REFILL) - 1)
-        self._last = self._counted = now
-        self._ending = False
+        self._tokens = max(-1.0, min(BURST, self._tokens + (now - self._counted) * REFILL) - 1)
+        self._counted = now
 
     def is_young(self, now: float) -> bool:
         return now - self._event < YOUNG

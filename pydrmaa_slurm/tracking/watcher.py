@@ -123,7 +123,7 @@ class Watcher:
                 now = time.monotonic()
                 if self._demanded > self._begun or (wait := self._due() - now) <= 0:
                     self._begun, self._told = now, False
-                    self._pace.spend(now)
+                    self._pace.begin_query(now)
                     return list(self.live)
                 self._wake.wait(wait)
             self._running = False
@@ -158,6 +158,7 @@ class Watcher:
 
     def _learn_traits(self) -> Traits:
         if self._traits is None:
+            self._pace.spend(time.monotonic())
             self._traits = traits = self._backend.traits(self._cluster)
             if traits.min_job_age and not traits.has_accounting:  # an end that we miss is lost for good
                 self._pace.slowest = min(SLOWEST, max(STEADY, 0.75 * traits.min_job_age))

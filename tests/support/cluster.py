@@ -7,11 +7,12 @@ import socket
 import stat
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 SLURM_PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
 ACCOUNTING_PROGRAMS = ("slurmdbd", "mariadbd", "mariadb-install-db")
+_PATH = os.environ["PATH"]  # before any test puts a wrapper on it
 HOST = socket.gethostname().partition(".")[0]
 
 
@@ -52,11 +53,8 @@ class Daemons:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.conf = self.folder / "slurm.conf"
+        self.environment = {"PATH": _PATH, "SLURM_CONF": str(self.conf)}
         self.running = {}
-
-    @property
-    def environment(self):
-        return {"PATH": os.environ["PATH"], "SLURM_CONF": str(self.conf)}
 
     def start(self, name, *command):
         with open(self.folder / f"{name}.log", "ab") as log:
@@ -236,6 +234,20 @@ class Cluster(Daemons):
     def field(self, job, name):
         """One of squeue's fields for a job; empty once the controller has forgotten it."""
         return self.run("squeue", "-h", "-t", "all", "-j", job, "-O", f"{name}:", check=False)
+
+    def jobs_named(self, name):
+        return self.run("squeue", "-h", "--all", "-t", "all", "-n", name, "-o", "%i").split()
+
+    def await_purge(self, *jobs):
+        until(lambda: not any(self.field(job, "State") for job in jobs), 90, "the controller to forget")
+
+    @contextmanager
+    def outage(self):
+        self.stop("slurmctld")
+        try:
+            yield
+        finally:
+            self.start_controller()
 
     def client_rpcs(self):
         """How many requests of the kinds that squeue sends the controller has served."""

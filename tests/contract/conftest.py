@@ -1,0 +1,24 @@
+"""Every test here runs on every backend, through Python and through libdrmaa.so."""
+
+import pytest
+
+import pydrmaa_slurm
+from support.jobs import Jobs
+
+
+@pytest.fixture(params=["python", "library"])
+def drmaa(request):
+    return pydrmaa_slurm if request.param == "python" else request.getfixturevalue("stock")
+
+
+@pytest.fixture(params=["sim", "slurm"])
+def contact(request):
+    if request.param == "slurm":
+        request.getfixturevalue("cluster")
+    return request.param
+
+
+@pytest.fixture
+def jobs(drmaa, contact):
+    with Jobs(drmaa, contact) as jobs:
+        yield jobs
