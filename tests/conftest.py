@@ -8,14 +8,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-
-import pydrmaa_slurm
-from pydrmaa_slurm import config
 from support.cluster import ACCOUNTING_PROGRAMS, SLURM_PROGRAMS, Accounting, Cluster, Munge, obstacle
 from support.jobs import Jobs, need
 from support.wrappers import Wrappers
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+import pydrmaa_slurm
+from pydrmaa_slurm import config
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 
@@ -64,7 +66,10 @@ def clusters(request, site, munge):
         "plain": lambda: {"job_submit": (Path(__file__).parent / "support/job_submit.lua").read_text()},
         "forgetful": lambda: hasty,
         "recorded": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
-        "remote": lambda: {"accounting": request.getfixturevalue("accounting"), "JobAcctGatherParams": "OverMemoryKill"},
+        "remote": lambda: {
+            "accounting": request.getfixturevalue("accounting"),
+            "JobAcctGatherParams": "OverMemoryKill",
+        },
     }
     running = {}
 

@@ -40,7 +40,7 @@ class Moment(Spelled):
 
 
 def _on_calendar(text: str, now: datetime) -> datetime:
-    day, clock = None, None
+    day, clock, yearless = None, None, False
     for part in re.finditer(_PART, text, re.VERBOSE | re.DOTALL):
         if part["other"]:
             raise ValueError
@@ -49,23 +49,19 @@ def _on_calendar(text: str, now: datetime) -> datetime:
         elif part["iso"]:
             day = date.fromisoformat(part["iso"])
         elif part["month"]:
-            day = _day(part, now.date())
+            yearless = not part["year"]
+            day = date(now.year if yearless else 2000 + int(part["year"]), int(part["month"]), int(part["day"]))
         elif part["meal"]:
             clock = time(_HOUR_OF[part["meal"]])
         elif part["hour"]:
             clock = _clock(part)
     if day:
-        return datetime.combine(day, clock or time())
+        moment = datetime.combine(day, clock or time())
+        return moment.replace(year=now.year + 1) if yearless and moment <= now else moment
     if not clock:
         raise ValueError
     passed = (clock.hour, clock.minute) <= (now.hour, now.minute)
     return datetime.combine(now.date() + timedelta(days=passed), clock)
-
-
-def _day(part: re.Match[str], today: date) -> date:
-    month, day = int(part["month"]), int(part["day"])
-    passed = (month, day) < (today.month, today.day)
-    return date(2000 + int(part["year"]) if part["year"] else today.year + passed, month, day)
 
 
 def _clock(part: re.Match[str]) -> time:

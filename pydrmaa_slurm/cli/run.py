@@ -94,23 +94,27 @@ def _cancel(client: Client, job_id: JobId) -> None:
 
 def _show_output(job: JobDescriptor, job_id: JobId) -> None:
     for pattern, sink in ((job.stdout, sys.stdout.buffer), (job.stderr, sys.stderr.buffer)):
-        if pattern:
-            tasks = job.array.indices() if job.array else [patterns.NO_INDEX]
-            for path in dict.fromkeys(_newest(pattern, job, job_id, task) for task in tasks):
-                if path:
-                    _copy(path, sink)
+        if not pattern:
+            continue
+        fields = patterns.fields(pattern)
+        if fields - {"a", "x"} and not fields & set("Ai" if job.array else "AiJj"):
+            _say(f"the job's output is in {pattern}")  # and cannot be told from other jobs'
+            continue
+        tasks = job.array.indices() if job.array else [patterns.NO_INDEX]
+        for wildcard in dict.fromkeys(_wildcard(pattern, job, job_id, task) for task in tasks):
+            for path in filter(os.path.isfile, sorted(glob.glob(wildcard))):
+                _copy(path, sink)
 
 
-def _newest(pattern: str, job: JobDescriptor, job_id: JobId, task: int) -> str | None:
+def _wildcard(pattern: str, job: JobDescriptor, job_id: JobId, task: int) -> str:
     """Only the node knew some of the fields, such as %N."""
     known: dict[str, int | str] = {"A": job_id.number, "a": task, "x": job.name}
-    known |= {"i": job_id.with_task(task).local} if job.array else dict.fromkeys("ij", job_id.number)
+    known |= {"i": job_id.with_task(task).local} if job.array else dict.fromkeys("iJj", job_id.number)
 
     def field(letter: str, width: int) -> str:
         return glob.escape(patterns.expand(f"%{width}{letter}", known)) if letter in known else "*"
 
-    paths = filter(os.path.isfile, glob.glob(patterns.rewrite(pattern, glob.escape, field)))
-    return max(paths, key=os.path.getmtime, default=None)
+    return patterns.rewrite(pattern, glob.escape, field)
 
 
 def _copy(path: str, sink: BinaryIO) -> None:

@@ -55,18 +55,18 @@ def derive_counts(job: "JobDescriptor") -> Counts:
 
 
 def _shape(job: "JobDescriptor") -> tuple[int | None, int | None, int | None]:
-    topology = job.topology or Topology("")
-    sockets = job.sockets_per_node or topology.sockets
-    cores = job.cores_per_socket or topology.cores
-    threads = job.threads_per_core or topology.threads
-    if job.hint and not (job.topology or job.ntasks_per_core or job.threads_per_core):
+    if job.hint and not (job.topology or job.ntasks_per_core or job.threads_per_core):  # these cancel a hint
+        cores = threads = None
         for hint in filter(None, job.hint.split(",")):
+            cores = {"memory_bound": 1, "compute_bound": None}.get(hint, cores)
             threads = None if hint == "multithread" else 1
-            if hint == "compute_bound":
-                sockets = cores = None
-            elif hint == "memory_bound":
-                cores = 1
-    return sockets, cores, threads
+        return None, cores, threads
+    topology = job.topology or Topology("")
+    return (
+        job.sockets_per_node or topology.sockets,
+        job.cores_per_socket or topology.cores,
+        job.threads_per_core or topology.threads,
+    )
 
 
 def _settle_nodes_and_tasks(job: "JobDescriptor", counts: Counts, shape: list[int]) -> int:

@@ -16,6 +16,7 @@ QUEUED_STATES = frozenset(
 )
 PAUSED_STATES = frozenset({"SUSPENDED", "STOPPED"})
 USER_HOLD = "JobHeldUser"
+CLOCK_SKEW = 300  # seconds by which Slurm's times may differ from ours; munge tolerates no more
 
 
 @attrs.frozen(weakref_slot=False)

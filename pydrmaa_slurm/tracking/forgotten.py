@@ -8,7 +8,7 @@ import attrs
 
 from ..backends.base import Backend, Traits
 from ..errors import DrmaaException
-from ..model.status import UNKNOWN, JobStatus
+from ..model.status import CLOCK_SKEW, UNKNOWN, JobStatus
 from .job import Job
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,6 @@ LAG_WITHOUT_RECORD = 10
 LAG_WITH_RECORD = 120  # it has the job, but not yet its end
 OUTAGE = 600  # it does not answer
 TIMEOUT = 30
-_CLOCK_SKEW = 300  # as much as munge tolerates
 
 
 def outcome_unknown(last: JobStatus) -> JobStatus:
@@ -50,7 +49,7 @@ class Forgotten:
         self._down = False
         for job in jobs:
             record = records.get(job.id)
-            if record and record.submit_time < job.status.submit_time - (0 if job.confirmed else _CLOCK_SKEW):
+            if record and record.submit_time < job.status.submit_time - (0 if job.confirmed else CLOCK_SKEW):
                 record = None  # an earlier job with the same id, or an earlier run of this one
             lag = LAG_WITH_RECORD if record else LAG_WITHOUT_RECORD if traits.has_accounting else 0
             if record and record.ended:

@@ -20,7 +20,7 @@ class Ledger:
     def on_end(self, job: Job) -> None:
         if job in self.unreaped:
             self.ended[job] = None
-        if job.cancelled_by_us or job not in self.unreaped:
+        if job.cancelled_by_us or not any(each in self.unreaped for each in (job, *(job.tasks or ()))):
             self._keep(job, self._reported, KEPT_REPORTED)
 
     def on_report(self, job: Job) -> None:

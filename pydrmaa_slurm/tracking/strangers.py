@@ -56,9 +56,8 @@ class Strangers:
         if forgotten := [each for each in rest if each not in known]:
             known = self._with_accounting(known, forgotten)
         arrays: dict[JobId, dict[JobId, JobStatus]] = defaultdict(dict)
-        for job_id, status in known.items():
-            if job_id.task is not None:
-                arrays[job_id.with_task(None)][job_id] = status
+        for job_id in sorted((each for each in known if each.task is not None), key=lambda each: each.task or 0):
+            arrays[job_id.with_task(None)][job_id] = known[job_id]
         for each in rest:
             if each in known:
                 found[each] = Sighting(known[each], {}, True, now)

@@ -15,6 +15,7 @@ from .pace import SLOWEST, STEADY, Pace
 log = logging.getLogger(__name__)
 
 PATIENCE = 1.5  # seconds that a caller waits for the controller before taking the last known state
+_LINGER = 1  # seconds for which an idle thread waits for the next job
 
 
 class Watcher:
@@ -86,7 +87,7 @@ class Watcher:
         if not self._outage:
             self._demanded = max(self._demanded, since)
         self.rouse()
-        while self._running and not (self._outage or self._closed) and self._finished < since:
+        while self._running and self.live and not (self._outage or self._closed) and self._finished < since:
             waiting_since = self._begun if self._begun > self._finished else asked
             if (left := waiting_since + PATIENCE + 2 * self._pace.duration - time.monotonic()) <= 0:
                 return
@@ -119,7 +120,7 @@ class Watcher:
 
     def _next_round(self) -> list[Job]:
         with self._changed:
-            while self.live and not self._closed:
+            while self._wake.wait_for(lambda: self.live or self._closed, _LINGER) and not self._closed:
                 now = time.monotonic()
                 if self._demanded > self._begun or (wait := self._due() - now) <= 0:
                     self._begun, self._told = now, False

@@ -1,9 +1,9 @@
 """Every test here runs on every backend, through Python and through libdrmaa.so."""
 
 import pytest
+from support.jobs import Jobs
 
 import pydrmaa_slurm
-from support.jobs import Jobs
 
 
 @pytest.fixture(params=["python", "library"])

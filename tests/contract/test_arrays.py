@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-
 from support.jobs import ending
 
 EXCLUSIVELY = "mkdir lock && sleep 0.2 && rmdir lock"

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from support.jobs import ending
 
 AWKWARD = ["it's", "a  b", "", "$HOME", "`id`", "*", "x\r\ny", "\n#PBS -l nodes=99\n", "naïve", "-n", "a\\b", "a,b='c'"]

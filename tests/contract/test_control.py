@@ -2,7 +2,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 from support.cluster import until
 from support.jobs import ending
 

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from support.jobs import ending
 
 BOTH = "echo out; echo err >&2"
@@ -45,7 +44,9 @@ def test_awkward_names_stay_text(jobs):
         folder = os.path.abspath(name)
         default = jobs.submit("pwd", workingDirectory=name)
         relative = jobs.submit("pwd", workingDirectory=name, outputPath=":relative-%j-5%", jobName=name)
-        jobs.submit('printf %s "$SLURM_JOB_NAME" >&2', outputPath=":/dev/null", errorPath=f":{folder}/err", jobName=name)
+        jobs.submit(
+            'printf %s "$SLURM_JOB_NAME" >&2', outputPath=":/dev/null", errorPath=f":{folder}/err", jobName=name
+        )
         expected |= dict.fromkeys([f"{name}/slurm-{default}.out", f"{name}/relative-{relative}-5%"], folder + "\n")
         expected[f"{name}/err"] = name
     jobs.session.synchronize([jobs.session.JOB_IDS_SESSION_ALL], 60)

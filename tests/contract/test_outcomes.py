@@ -22,7 +22,11 @@ def test_cancelled_before_it_ran_is_aborted(jobs):
     jobs.control(job, "terminate")
     assert jobs.status(job) == "failed"
     info = jobs.wait(job, 0)
-    assert (ending(info), info.resourceUsage["state"], info.resourceUsage["start_time"]) == ("aborted", "CANCELLED", "0")
+    assert (ending(info), info.resourceUsage["state"], info.resourceUsage["start_time"]) == (
+        "aborted",
+        "CANCELLED",
+        "0",
+    )
 
 
 def test_cancelled_while_running_is_no_success_even_if_it_exits_cleanly(jobs):

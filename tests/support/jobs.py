@@ -32,8 +32,8 @@ def python(program, *arguments, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def output_of(process):
-    output, errors = process.communicate(timeout=120)
+def output_of(process, seconds=120):
+    output, errors = process.communicate(timeout=seconds)
     assert process.returncode == 0, errors
     return output.strip()
 

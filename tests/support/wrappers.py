@@ -16,7 +16,7 @@ class Wrappers:
         draft.write_text(
             f"""#!/bin/bash
             arguments=("$@")
-            real() {{ {shutil.which(program, path=self._path)} "${{arguments[@]}}"; }}
+            real() {{ {self.real(program)} "${{arguments[@]}}"; }}
             echo "$*" >> {self.folder}/{program}.calls
             call=$(wc -l < {self.folder}/{program}.calls)
             {script}
@@ -24,6 +24,9 @@ class Wrappers:
         )
         draft.chmod(0o755)
         draft.rename(self.folder / program)
+
+    def real(self, program):
+        return shutil.which(program, path=self._path)
 
     def remove(self, program):
         (self.folder / program).unlink()

@@ -47,7 +47,7 @@ class SimBackend(Backend):
             raise DeniedByDrmException("the job's deadline comes before it could start")
         variables = passage(job)
         script, environment = batch_script(job, variables.carried), launch.exported(job, variables)
-        directory, umask = os.path.realpath("/proc/self/cwd"), launch.current_umask()
+        directory, umask = os.readlink("/proc/self/cwd"), launch.current_umask()
         with self._scheduler.lock:
             job_id = JobId.of(self._scheduler.take_number(), cluster=job.cluster)
             self._scheduler.add(Submission(job_id, job, script, environment, directory, umask, begin, deadline))

@@ -29,11 +29,11 @@ class Scheduler(ForkSafe):
     """Hold `lock` for every call, and call `settle` after releasing it."""
 
     def __init__(self, slots: int, minute: float = 60) -> None:
-        super().__init__()
         self.slots, self.minute = slots, minute
         self.listeners: list[Callable[[], None]] = []
         self._host: Host | None = None
         self._start_empty()
+        super().__init__()
         atexit.register(self.close)
 
     def _start_empty(self) -> None:
@@ -95,7 +95,9 @@ class Scheduler(ForkSafe):
         if not submission.unfinished:
             self._reported[submission] = None
             if len(self._reported) > _REMEMBERED:
-                self.known.pop(self._reported.popitem(last=False)[0].id.number, None)
+                oldest, _ = self._reported.popitem(last=False)
+                self.known.pop(oldest.id.number, None)
+                oldest.tasks = {}  # they point back at it, and the cycle would wait for the collector
         if task in submission.eligible:
             return attrs.evolve(task.status, reason=submission.reason or "Priority")
         return task.status

@@ -32,16 +32,15 @@ class Shepherd:
         self.unfinished = 0
 
     def serve(self) -> None:
-        wake, waker = socket.socketpair()
-        waker.setblocking(False)
-        signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
+        wake, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         unread = b""
         while True:
             ready = select.select([self.link, wake], [], [])[0]
             if wake in ready:
-                wake.recv(4096)
+                os.read(wake, 4096)
                 self.reap()
             if self.link in ready:
                 if not (received := self.link.recv(1 << 20)):

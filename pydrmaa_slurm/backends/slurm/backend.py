@@ -64,7 +64,7 @@ class SlurmBackend(Backend):
         return squeue.statuses(["--local", squeue.mine()], cluster)
 
     def recall(self, ids: Collection[JobId], timeout: float) -> Statuses:
-        return sacct.statuses(ids, self._release, timeout) if shutil.which("sacct") else {}
+        return sacct.statuses(ids, self._release, timeout)
 
     def find(self, job: JobDescriptor, tag: str, since: float) -> list[JobId]:
         for_another_user = any(option.startswith("--uid=") for option in job.other_options)
@@ -73,13 +73,14 @@ class SlurmBackend(Backend):
             scripts = list(squeue.commands([] if for_another_user else [squeue.mine()], cluster))
             tagged = {job_id for job_id, script in scripts if sbatch.tag_in(script) == tag}
             if not tagged and self.traits(cluster).has_accounting:
-                lines = sacct.submit_lines(cluster, since, for_another_user)
+                lines = sacct.submit_lines(sacct.recent(since, for_another_user), cluster)
                 tagged = {job_id for job_id, line in lines if sbatch.tag_in(line) == tag}
             found |= tagged
         return sorted(found, key=lambda job_id: job_id.number)
 
     def tag_of(self, job_id: JobId) -> str | None:
-        scripts = squeue.commands([f"--jobs={job_id.number}"], job_id.cluster)
+        selection = [f"--jobs={job_id.number}"]
+        scripts = list(squeue.commands(selection, job_id.cluster)) or sacct.submit_lines(selection, job_id.cluster)
         return next((sbatch.tag_in(script) for _, script in scripts), None)
 
     def traits(self, cluster: str | None) -> Traits:

@@ -4,8 +4,10 @@ import errno
 import logging
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...errors import (
@@ -38,11 +40,17 @@ _FAILURES: Sequence[tuple[str, type[DrmaaException]]] = (
         DrmCommunicationException,
     ),
     (
-        "try again|temporarily|nodes are busy|MaxJobCount|Rate limit exceeded|(?:Max|Grp)SubmitJob|ports are in use",
+        "Unable to create job record|Resource temporarily unavailable|Requested nodes are busy|MaxJobCount limit"
+        "|Rate limit exceeded|(?:Max|Grp)SubmitJob|ports are in use",
         TryLaterException,
     ),
-    ("Access/permission denied|Invalid user id|[Aa]uthentication", AuthorizationException),
+    (
+        "Access/permission denied|Invalid user id|Protocol authentication error|authentication credential",
+        AuthorizationException,
+    ),
 )
+
+_COMPLAINT = "error|fatal|unrecognized option| for job "
 
 _spawning = ForkSafe()  # a fork in mid-spawn would inherit our pipes and keep them open
 
@@ -53,9 +61,16 @@ class Reply(NamedTuple):
     output: str
     messages: str
 
+    @property
+    def complained(self) -> bool:
+        """The status alone will not do: it is always 0 in a process that ignores SIGCHLD."""
+        return bool(self.messages) and (
+            self.code > 0 or (self.code == 0 and bool(re.search(_COMPLAINT, self.messages)))
+        )
+
     def failure(self) -> DrmaaException:
         """With Slurm's own words. A command that dies without any may have done its work."""
-        if self.code <= 0 or not self.messages:
+        if not self.complained:
             return ReplyLost(f"{self.program} ended with status {self.code} and no answer. {self.messages}".strip())
         known = (kind for pattern, kind in _FAILURES if re.search(pattern, self.messages))
         return next(known, DeniedByDrmException)(self.messages)
@@ -72,7 +87,9 @@ def run(command: Sequence[str], environment: Mapping[str, str] | None = None, ti
             output, messages = process.communicate(timeout=timeout)
         except BaseException as error:
             if process.returncode is None:
-                os.killpg(process.pid, 9)  # the group: sites wrap these commands in scripts
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)  # the group: sites wrap these commands in scripts
+                process.wait()
             if isinstance(error, subprocess.TimeoutExpired):
                 said = (error.stderr or b"").decode(errors="replace")
                 raise ReplyLost(f"{command[0]} gave no answer in {timeout:g} s. {said}".strip()) from None

@@ -52,7 +52,7 @@ def _run(command: Sequence[str], ids: Collection[JobId]) -> None:
         reply = run([program, *on_cluster(next(iter(ids)).cluster), *arguments, *words[start : start + _BATCH]])
         lines = reply.messages.splitlines()
         faults = [line for line in lines if not any(words in line for words in _TOO_LATE)]
-        if reply.code and (faults or not lines):
+        if (reply.complained and faults) or (reply.code and not reply.complained):
             raise reply._replace(messages="\n".join(faults[:10])).failure()
 
 

@@ -1,6 +1,7 @@
 """Ask accounting about jobs."""
 
 import os
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +11,7 @@ import attrs
 from native_spec_grammar.values.arrays import read_array
 
 from ...model.job_id import JobId
-from ...model.status import JobStatus, Usage
+from ...model.status import CLOCK_SKEW, JobStatus, Usage
 from . import tables
 from .commands import on_cluster, run
 from .tables import FIELD_END, epoch, label
@@ -20,11 +21,12 @@ _FIELDS = (
     *("TotalCPU", "MaxRSS", "MaxVMSize"),
 )
 _BATCH = 2000  # job numbers in one request
-_CLOCK_SKEW = 300  # seconds; as much as munge tolerates
 _EXACT_EXIT_CODES = "25.11"
 
 
 def _rows(fields: Sequence[str], selection: Sequence[str], timeout: float | None = None) -> Iterator[str]:
+    if not shutil.which("sacct"):
+        return iter(())
     # --parsable ends each row with the delimiter, which tells it from a newline inside a field.
     command = ["sacct", "--parsable", "--noconvert", f"--delimiter={FIELD_END}", f"--format={','.join(fields)}"]
     return tables.rows(run([*command, *selection], timeout=timeout), FIELD_END)
@@ -108,11 +110,12 @@ def _complete(job: JobStatus, steps: dict[str, JobStatus], release: str) -> JobS
     return attrs.evolve(job, exit_code=128) if batch and batch.state == "FAILED" else job
 
 
-def submit_lines(clusters: str | None, since: float, all_users: bool) -> Iterator[tuple[JobId, str]]:
-    selection = [
-        *("--allocations", f"--starttime=now-{int(time.time() - since) + _CLOCK_SKEW}"),
-        "--allusers" if all_users else f"--user={os.getuid()}",
-    ]
-    for row in _rows(("JobID", "SubmitLine"), [*selection, *on_cluster(clusters)]):
+def recent(since: float, all_users: bool) -> list[str]:
+    start = f"--starttime=now-{int(time.time() - since) + CLOCK_SKEW}"
+    return [start, "--allusers" if all_users else f"--user={os.getuid()}"]
+
+
+def submit_lines(selection: Sequence[str], cluster: str | None) -> Iterator[tuple[JobId, str]]:
+    for row in _rows(("JobID", "SubmitLine"), ["--allocations", *selection, *on_cluster(cluster)]):
         job, _, line = row.partition(FIELD_END)
-        yield JobId.of(job.partition("_")[0], cluster=clusters), line
+        yield JobId.of(job.partition("_")[0], cluster=cluster), line

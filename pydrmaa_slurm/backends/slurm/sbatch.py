@@ -63,7 +63,7 @@ def submit(job: JobDescriptor, tag: str) -> JobId:
         reply = run([*command, path], environment)
     finally:
         os.unlink(path)
-    if reply.code == 0 and (answers := _ID.findall(reply.output)):
+    if answers := _ID.findall(reply.output):
         number, cluster = answers[-1]
         if reply.messages:
             log.warning("job %s: %s", number, reply.messages)

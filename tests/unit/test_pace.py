@@ -1,0 +1,36 @@
+from itertools import pairwise
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pydrmaa_slurm.tracking.pace import Pace
+
+
+def query_times(events, seconds, waited_for=True):
+    """When a watcher would query, if jobs changed at the given times."""
+    pace, times, events = Pace(), [], sorted(events)
+    pace.restart(0)
+    pace.excite(0)
+    while (now := pace.due(waited_for=waited_for)) < seconds:
+        pace.begin_query(now)
+        times.append(now)
+        while events and events[0] <= now:
+            pace.excite(now, ending=bool(events.pop(0) % 2))
+    return times
+
+
+def test_quick_for_a_young_job_then_one_query_in_five_seconds():
+    gaps = {later: later - earlier for earlier, later in pairwise([0, *query_times([], 120)])}
+    assert {gap for time, gap in gaps.items() if time <= 4.5} == {0.25}
+    assert {round(gap, 6) for time, gap in gaps.items() if time > 35} == {5}
+
+
+def test_no_hurry_when_nobody_waits():
+    assert query_times([], 5, waited_for=False) == [1, 2, 3, 4]
+
+
+@given(st.lists(st.integers(0, 60), max_size=80))
+def test_no_stretch_of_time_exceeds_slurms_rate_limit(events):
+    times = query_times(events, 60)
+    for first, start in enumerate(times):
+        assert all(2 * (count + 1) <= 30 + 2 * (end - start) + 1e-6 for count, end in enumerate(times[first:]))
