@@ -5,6 +5,7 @@ loses requests and replies, and jobs are cancelled from outside. Needs root, Slu
 """
 
 import argparse
+import logging
 import os
 import random
 import shutil
@@ -86,7 +87,7 @@ def work(jobs, cluster):
 
 def keep_restarting(cluster, chance, finished):
     restarts = 0
-    while not finished.wait(chance.uniform(5, 15)):
+    while not finished.wait(chance.uniform(2, 10)):
         with cluster.outage():
             time.sleep(chance.uniform(0, 4))
         restarts += 1
@@ -111,6 +112,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # every staged fault is logged
     chance, finished = random.Random(options.seed), threading.Event()
     jobs = [plan(number, chance) for number in range(options.jobs)]
     batches = [jobs[start : start + IN_FLIGHT] for start in range(0, len(jobs), IN_FLIGHT)]
@@ -129,7 +131,7 @@ def main():
             f"{len(jobs)} jobs, {restarts.result()} restarts, {len(os.listdir('lost'))} lost requests or replies:"
             f" {verdicts['wrong']} wrong, {verdicts['lost']} lost, {duplicated} duplicated"
         )
-    return verdicts["right"] != len(jobs) or duplicated != 0
+    return verdicts["right"] != len(jobs) or duplicated != 0 or not restarts.result()
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -40,23 +40,9 @@ class Host:
         self._sender = threading.Thread(target=self._send, name="pydrmaa-slurm-sim", daemon=True)
         self._sender.start()
 
-    def start(
-        self,
-        job: int,
-        script: str,
-        environment: Mapping[str, str],
-        streams: Sequence[tuple[str | None, int]],
-        umask: int,
-    ) -> None:
-        """`streams` has a path and open flags for input, output and error; a path of None joins the output."""
-        self._request(
-            do="start",
-            job=job,
-            script=_bytewise(script),
-            environment={_bytewise(name): _bytewise(value) for name, value in environment.items()},
-            streams=[(path and _bytewise(path), flags) for path, flags in streams],
-            umask=umask,
-        )
+    def start(self, job: int, prelude: str, script: str, environment: Mapping[str, str]) -> None:
+        variables = {_bytewise(name): _bytewise(value) for name, value in environment.items()}
+        self._request(do="start", job=job, prelude=_bytewise(prelude), script=_bytewise(script), environment=variables)
 
     def signal(self, job: int, number: int, *, leader_only: bool = False) -> None:
         self._request(do="send", job=job, number=number, leader_only=leader_only)

@@ -7,7 +7,7 @@ from ...errors import DeniedByDrmException
 from ...model import patterns
 from ...model.descriptor import JobDescriptor
 from ..environment import Passage
-from ..script import launcher_streams
+from ..script import launcher_streams, quote
 from .records import Task
 
 HOST = socket.gethostname().partition(".")[0]
@@ -113,7 +113,8 @@ def _repeated(count: int, times: int) -> str:
     return f"{count}(x{times})" if times > 1 else str(count)
 
 
-def streams(task: Task) -> list[tuple[str | None, int]]:
+def prelude(task: Task) -> str:
+    """The shell command that does what Slurm does before a script: set the umask and open the streams."""
     job, index = task.submission.job, patterns.NO_INDEX if task.index is None else task.index
     values: dict[str, int | str] = {
         **dict.fromkeys("JjS", task.number),
@@ -129,5 +130,6 @@ def streams(task: Task) -> list[tuple[str | None, int]]:
     }
     stdin, stdout, stderr = (pattern and patterns.expand(pattern, values) for pattern in launcher_streams(job).values())
     stdout = stdout or os.path.join(job.working_directory, f"slurm-{task.id.local}.out")
-    write = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if job.open_mode == "append" else os.O_TRUNC)
-    return [(stdin or os.devnull, os.O_RDONLY), (stdout, write), (None if stderr == stdout else stderr, write)]
+    write = ">>" if job.open_mode == "append" else ">"
+    errors = f"2{write}{quote(stderr)}" if stderr and stderr != stdout else "2>&1"
+    return f"umask {task.submission.umask:03o}; exec <{quote(stdin or os.devnull)} {write}{quote(stdout)} {errors}"

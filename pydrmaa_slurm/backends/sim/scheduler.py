@@ -193,9 +193,7 @@ class Scheduler(ForkSafe):
         if task.limit_at and job.signal and job.signal.batch_only:
             task.warn_at = task.limit_at - job.signal.seconds * self.minute / 60
         self._update(task, state="RUNNING", hosts=launch.HOST, start_time=int(now))
-        self._connect().start(
-            task.number, submission.script, launch.variables(task), launch.streams(task), submission.umask
-        )
+        self._connect().start(task.number, launch.prelude(task), submission.script, launch.variables(task))
 
     def _kill(self, task: Task, verdict: str) -> None:
         if task.status.state == "PENDING":

@@ -17,6 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
+_NOT_STARTED = "not started"
 _EVERY_SIGNAL = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 
@@ -38,11 +39,11 @@ class Shepherd:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         unread = b""
         while True:
-            ready = select.select([self.link, wake], [], [])[0]
+            ready = select.select([self.link.fileno(), wake], [], [])[0]
             if wake in ready:
                 os.read(wake, 4096)
                 self.reap()
-            if self.link in ready:
+            if self.link.fileno() in ready:
                 if not (received := self.link.recv(1 << 20)):
                     return
                 *lines, unread = (unread + received).split(b"\n")
@@ -52,33 +53,22 @@ class Shepherd:
     def count(self, unfinished: int) -> None:
         self.unfinished = unfinished
 
-    def start(self, job: int, script: str, environment: dict[str, str], streams: list[Any], umask: int) -> None:
+    def start(self, job: int, prelude: str, script: str, environment: dict[str, str]) -> None:
+        """The job opens its own files, in `prelude`, or one named pipe could block every job."""
+        path = f"{self.spool}/{job}"
+        variables = {name.encode("latin-1"): value.encode("latin-1") for name, value in environment.items()}
+        streams = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_OPEN, 2, f"{path}.err", os.O_WRONLY | os.O_CREAT, 0o600),
+        ]
         try:
-            with open(f"{self.spool}/{job}", "w", encoding="latin-1") as file:
-                file.write(script)
-            # The job opens its own files, or one named pipe could block every job.
-            if (pid := os.fork()) == 0:
-                self.become(job, environment, streams, umask)
-            self.jobs[pid] = job
+            with open(path, "wb") as file:
+                file.write(f"{prelude} || {{ echo {_NOT_STARTED} >&2; exit 1; }}\n{script}".encode("latin-1"))
+            options: dict[str, Any] = {"setsid": True, "setsigdef": _EVERY_SIGNAL, "file_actions": streams}
+            self.jobs[os.posix_spawn("/bin/bash", ["bash", "-p", path], variables, **options)] = job
         except OSError as error:
+            self.collect(job)
             self.report(job=job, failure=str(error))
-
-    def become(self, job: int, environment: dict[str, str], streams: list[Any], umask: int) -> None:
-        try:
-            os.setsid()
-            for number in _EVERY_SIGNAL:
-                signal.signal(number, signal.SIG_DFL)
-            self.link.close()
-            os.umask(umask)
-            for target, (path, flags) in enumerate(streams):
-                os.dup2(1 if path is None else os.open(path.encode("latin-1"), flags, 0o666), target)
-            variables = {name.encode("latin-1"): value.encode("latin-1") for name, value in environment.items()}
-            os.execve("/bin/bash", ["bash", "-p", f"{self.spool}/{job}"], variables)
-        except (OSError, ValueError) as error:
-            with open(f"{self.spool}/{job}.failure", "w") as file:
-                file.write(str(error))
-        finally:
-            os._exit(1)
 
     def send(self, job: int, number: int, leader_only: bool) -> None:
         for leader in [pid for pid, each in self.jobs.items() if each == job]:
@@ -98,9 +88,10 @@ class Shepherd:
         """Clear a job's files, and return why it could not start, if so."""
         with suppress(FileNotFoundError):
             os.unlink(f"{self.spool}/{job}")
-            with open(f"{self.spool}/{job}.failure") as file:
+            with open(f"{self.spool}/{job}.err", "rb") as file:
                 os.unlink(file.name)
-                return file.read()
+                messages, failed, _ = file.read().decode(errors="replace").rpartition(_NOT_STARTED)
+                return (messages.rpartition(": line 1: ")[2].strip() or failed) if failed else ""
         return ""
 
     def report(self, **event: object) -> None:
