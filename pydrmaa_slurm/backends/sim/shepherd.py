@@ -14,11 +14,10 @@ import socket
 import sys
 import tempfile
 from contextlib import suppress
-from typing import Any
+from subprocess import DEVNULL, Popen
 
 _PR_SET_CHILD_SUBREAPER = 36
 _NOT_STARTED = "not started"
-_EVERY_SIGNAL = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
 
 def _pids() -> set[int]:
@@ -36,7 +35,6 @@ class Shepherd:
         wake, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
         unread = b""
         while True:
             ready = select.select([self.link.fileno(), wake], [], [])[0]
@@ -57,15 +55,14 @@ class Shepherd:
         """The job opens its own files, in `prelude`, or one named pipe could block every job."""
         path = f"{self.spool}/{job}"
         variables = {name.encode("latin-1"): value.encode("latin-1") for name, value in environment.items()}
-        streams = [
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 2, f"{path}.err", os.O_WRONLY | os.O_CREAT, 0o600),
-        ]
         try:
             with open(path, "wb") as file:
                 file.write(f"{prelude} || {{ echo {_NOT_STARTED} >&2; exit 1; }}\n{script}".encode("latin-1"))
-            options: dict[str, Any] = {"setsid": True, "setsigdef": _EVERY_SIGNAL, "file_actions": streams}
-            self.jobs[os.posix_spawn("/bin/bash", ["bash", "-p", path], variables, **options)] = job
+            with open(f"{path}.err", "wb") as errors:
+                process = Popen(
+                    ["/bin/bash", "-p", path], env=variables, stdin=DEVNULL, stderr=errors, start_new_session=True
+                )
+            self.jobs[process.pid], process.returncode = job, 0  # the code keeps Popen from reaping it
         except OSError as error:
             self.collect(job)
             self.report(job=job, failure=str(error))
@@ -139,6 +136,10 @@ class Shepherd:
 
 def main() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans come to us, not to init
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE}:  # jobs must not inherit what the submitter ignores
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with tempfile.TemporaryDirectory(prefix="pydrmaa-slurm-sim-") as spool:
         shepherd = Shepherd(socket.socket(fileno=os.dup(0)), spool)
