@@ -93,9 +93,8 @@ def memory():
         template = pydrmaa_slurm.JobTemplate(remoteCommand="true", nativeSpecification="--hold")
         session.jobStatus(session.runBulkJobs(template, 1, 100_000, 1)[0])
         gc.collect()
-        print(
-            f"memory for each of 100,000 tasks, with the simulator's own: {tracemalloc.get_traced_memory()[0] / 1e5:.0f} bytes"
-        )
+        size = tracemalloc.get_traced_memory()[0] / 100_000
+        print(f"memory for each of 100,000 tasks, with the simulator's own: {size:.0f} bytes")
         tracemalloc.stop()
         session.control(session.JOB_IDS_SESSION_ALL, "terminate")
 

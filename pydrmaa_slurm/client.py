@@ -1,13 +1,14 @@
 """One connection to a backend, with DRMAA's rules for waiting and reaping."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from . import backends, config
 from .const import CONTROL_ACTIONS, JOB_IDS_SESSION_ALL, JOB_IDS_SESSION_ANY
 from .controlling import Controller
 from .describing.describe import describe
-from .errors import ExitTimeoutException, InvalidArgumentException, InvalidJobException
+from .errors import DrmCommunicationException, ExitTimeoutException, InvalidArgumentException, InvalidJobException
 from .model.descriptor import JobDescriptor
 from .model.outcome import JobInfo, job_info
 from .submitting.bulk import bulk_indices
@@ -17,11 +18,13 @@ from .tracking.job import Job
 from .tracking.tracker import Tracker
 from .tracking.usage import UsageFetcher
 
+T = TypeVar("T")
+
 ALL, ANY = JOB_IDS_SESSION_ALL.decode(), JOB_IDS_SESSION_ANY.decode()
 
 
 class Client:
-    """Safe to share between threads. A timeout is in seconds, and None is for ever."""
+    """Safe to share between threads. A timeout is in seconds, and may be infinite."""
 
     def __init__(self, contact: str) -> None:
         self.contact: str = contact
@@ -55,12 +58,11 @@ class Client:
         else:
             self._controller.control_one(self.tracker.get(job_id), action)
 
-    def wait(self, job_id: str, timeout: float | None) -> JobInfo:
-        wanted = None if job_id == ANY else self.tracker.get(job_id)
-        deadline = None if timeout is None else time.monotonic() + timeout
+    def wait(self, job_id: str, timeout: float) -> JobInfo:
+        deadline = time.monotonic() + timeout
+        wanted = None if job_id == ANY else self._through_outages(lambda: self.tracker.get(job_id), deadline)
         while True:
-            left = None if deadline is None else deadline - time.monotonic()
-            if not self.tracker.wait_until(lambda: self._next_to_reap(wanted), left):
+            if not self.tracker.wait_until(lambda: self._next_to_reap(wanted), deadline):
                 raise ExitTimeoutException(f"job {job_id} has not ended" if wanted else "no job has ended")
             with self.tracker.lock:
                 job = self._next_to_reap(wanted)
@@ -71,6 +73,16 @@ class Client:
                         self.tracker.ledger.reap(job)
                         return job_info(job.id, job.status)
 
+    def _through_outages(self, look_up: Callable[[], T], deadline: float) -> T:
+        """Waiting goes on through an outage, even for a job of an earlier session that is yet to be found."""
+        while True:
+            try:
+                return look_up()
+            except DrmCommunicationException as error:
+                if time.monotonic() >= deadline:
+                    raise ExitTimeoutException(f"the time ran out while Slurm did not answer: {error.text}") from error
+            self.tracker.wait_until(lambda: False, min(deadline, time.monotonic() + 1))
+
     def _next_to_reap(self, wanted: Job | None) -> Job | None:
         if wanted:
             if wanted.reaped:
@@ -80,11 +92,12 @@ class Client:
             raise InvalidJobException("the session has no job left to wait for")
         return next(iter(self.tracker.ledger.ended), None)
 
-    def synchronize(self, job_ids: Sequence[str], timeout: float | None, dispose: bool) -> None:
+    def synchronize(self, job_ids: Sequence[str], timeout: float, dispose: bool) -> None:
         """An id that Slurm does not know counts as ended, as it does in slurm-drmaa and Grid Engine."""
         with self.tracker.lock:
             jobs = list(self.tracker.ledger.unreaped) if ALL in job_ids else []
-        jobs += filter(None, self.tracker.find([each for each in job_ids if each != ALL]))
+        deadline, named = time.monotonic() + timeout, [each for each in job_ids if each != ALL]
+        jobs += filter(None, self._through_outages(lambda: self.tracker.find(named), deadline))
         unfinished = jobs[::-1]
 
         def all_ended() -> bool:
@@ -92,7 +105,7 @@ class Client:
                 unfinished.pop()
             return not unfinished
 
-        if not self.tracker.wait_until(all_ended, timeout):
+        if not self.tracker.wait_until(all_ended, deadline):
             raise ExitTimeoutException(f"job {unfinished[-1].id} has not ended")
         with self.tracker.lock:
             for job in jobs if dispose else ():

@@ -29,10 +29,10 @@ def _default_contact() -> str:
     return default_contact()
 
 
-def _seconds(timeout: float) -> float | None:
+def _seconds(timeout: float) -> float:
     if not isinstance(timeout, int | float) or not (timeout >= 0 or timeout == const.TIMEOUT_WAIT_FOREVER):
         raise InvalidArgumentException(f"a timeout is seconds, or TIMEOUT_WAIT_FOREVER (-1), not {timeout!r}")
-    return None if timeout < 0 else timeout
+    return float("inf") if timeout < 0 else timeout
 
 
 def _template(template: object) -> JobTemplate:

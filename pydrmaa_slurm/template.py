@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar, overload
 
 from . import const
 from .errors import InvalidArgumentException
+from .model.limits import limit_seconds
 
 T = TypeVar("T")
 
@@ -44,8 +45,12 @@ class _Text(_Scalar[str]):
 
 class _Limit(_Scalar[int | str]):
     def read(self, template: "JobTemplate") -> int | str:
+        """Seconds, with 0 for no limit. What is not a limit comes back as it is."""
         text = template.get_attribute(self.name)
-        return int(text) if text.isdecimal() else text
+        try:
+            return limit_seconds(text or "0")
+        except ValueError:
+            return text
 
 
 class _Switch(_Scalar[bool]):

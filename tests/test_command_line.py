@@ -48,9 +48,7 @@ def test_run_says_how_a_job_died(contact):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_interrupting_run_cancels_the_job(contact, number):
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell passes on "ignore"
     process = start("run", contact, "--", "sh", "-c", "echo so far; echo $$ > draft; mv draft pid; exec sleep 600")
-    signal.signal(signal.SIGINT, previous)
     until(Path("pid").exists)
     process.send_signal(number)
     code, output, errors = finish(process)

@@ -76,7 +76,7 @@ def _output_folder(job: JobDescriptor) -> str:
 def _run(client: Client, job: JobDescriptor) -> int:
     job_id = JobId(client.submit(job)[0])
     try:
-        info = client.wait(job_id, None)
+        info = client.wait(job_id, float("inf"))
     except _Stopped as stopped:
         _cancel(client, job_id)
         _show_output(job, job_id)

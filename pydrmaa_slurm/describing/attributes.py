@@ -5,10 +5,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from native_spec_grammar import Moment, dialect
-from native_spec_grammar.options import BY_NAME
+from native_spec_grammar import Moment
 from native_spec_grammar.values.notices import read_mail_types, read_signal
-from native_spec_grammar.values.scalars import INT32_MAX, read_seconds
+from native_spec_grammar.values.scalars import INT32_MAX
 
 from ..const import SUBMISSION_STATE_ACTIVE, SUBMISSION_STATE_HOLD
 from ..errors import (
@@ -16,6 +15,7 @@ from ..errors import (
     InvalidAttributeFormatException,
     InvalidAttributeValueException,
 )
+from ..model.limits import dialect_reading, limit_seconds
 from .timestamps import read_timestamp
 
 HARD_LIMITS = ("hardWallclockTimeLimit", "hardRunDurationLimit")
@@ -73,7 +73,7 @@ def consequences(
 
 def dialect_notes(scalars: Scalars) -> Iterator[str]:
     for attribute in (*HARD_LIMITS, *SOFT_LIMITS):
-        if attribute in scalars and (reading := dialect.translate(BY_NAME["time"], scalars[attribute].strip())):
+        if attribute in scalars and (reading := dialect_reading(scalars[attribute])):
             yield f"{attribute}={scalars[attribute]} is read as {reading[0]}: {reading[1]}"
 
 
@@ -113,15 +113,13 @@ def _shortest(scalars: Scalars, attributes: Sequence[str]) -> tuple[str, int] | 
 
 
 def _seconds(attribute: str, text: str) -> int:
-    if not (text := text.strip()):
+    if not text.strip():
         raise InvalidAttributeFormatException(
             f"{attribute} is empty. The drmaa package turns an integer into an empty string:"
             ' pass bytes, such as b"3600" (seconds) or b"1:00:00"'
         )
-    spelling = f"0:0:{text}" if text.isdecimal() else text
-    translation = dialect.translate(BY_NAME["time"], spelling)
     try:
-        return read_seconds(translation[0] if translation else spelling)
+        return limit_seconds(text)
     except ValueError as error:
         cause = str(error) or "expected seconds, H:M, H:M:S or D-H[:M[:S]]"
         raise InvalidAttributeFormatException(f"{attribute} cannot be {text[:60]!r}: {cause}") from None

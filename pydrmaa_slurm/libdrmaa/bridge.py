@@ -3,6 +3,7 @@
 import itertools
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Collection
 from os import fsdecode, fsencode
@@ -128,7 +129,10 @@ def set_attribute(handle: int, name: bytes, value: bytes | None) -> None:
 
 @_exported
 def get_attribute(handle: int, name: bytes) -> Result:
-    return _text(_template(handle).get_attribute(fsdecode(name)))
+    template, attribute = _template(handle), fsdecode(name)
+    if attribute.endswith("limit") and attribute in SCALAR_NAMES and "drmaa" in sys.modules:
+        return _text(str(getattr(template, SCALAR_NAMES[attribute])))  # that package passes limits to int()
+    return _text(template.get_attribute(attribute))
 
 
 @_exported

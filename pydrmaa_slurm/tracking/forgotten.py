@@ -14,8 +14,8 @@ from .job import Job
 log = logging.getLogger(__name__)
 
 # Seconds to wait for accounting:
-LAG_WITHOUT_RECORD = 10
-LAG_WITH_RECORD = 120  # it has the job, but not yet its end
+LAG = 10  # it has nothing on the job
+BACKLOG = 120  # it has the job but not its end, or it has just been down
 OUTAGE = 600  # it does not answer
 TIMEOUT = 30
 
@@ -51,12 +51,14 @@ class Forgotten:
             record = records.get(job.id)
             if record and record.submit_time < job.status.submit_time - (0 if job.confirmed else CLOCK_SKEW):
                 record = None  # an earlier job with the same id, or an earlier run of this one
-            lag = LAG_WITH_RECORD if record else LAG_WITHOUT_RECORD if traits.has_accounting else 0
+            lag = BACKLOG if record else LAG if traits.has_accounting else 0
             if record and record.ended:
                 ends[job] = record
             elif _dropped(job) and job.cancelled_by_us:
                 ends[job] = _cancelled(job)
-            elif now - max(job.missing_since, self._failed_at) >= lag:
+            elif now - job.missing_since >= lag and (
+                now - self._failed_at >= BACKLOG or now - job.missing_since > OUTAGE
+            ):
                 ends[job] = outcome_unknown(job.status)
         return ends
 

@@ -118,9 +118,8 @@ class Tracker(ForkSafe):
                 self.ledger.on_report(job)
             return job.state
 
-    def wait_until(self, done: Callable[[], object], timeout: float | None) -> bool:
+    def wait_until(self, done: Callable[[], object], deadline: float) -> bool:
         """Whether `done`, which runs under the lock, came true in time. A "no" is as fresh as `state` is."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         with self.lock:
             if done():
                 return True

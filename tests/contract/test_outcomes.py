@@ -50,9 +50,12 @@ def test_a_stream_that_cannot_be_opened_aborts_the_job_with_a_reason(jobs):
         assert "could not be opened" in info.resourceUsage["reason"]
 
 
-def test_a_deadline_that_cannot_be_met_aborts_the_job(jobs):
-    soon = time.strftime("%Y/%m/%d %H:%M:%S", time.localtime(time.time() + 30))
-    info = jobs.run(deadlineTime=soon, hardWallclockTimeLimit=b"600")
+def test_a_deadline_that_can_no_longer_be_met_aborts_the_job(jobs):
+    soon = time.strftime("%Y/%m/%d %H:%M:%S", time.localtime(time.time() + 62))
+    job = jobs.hold(deadlineTime=soon, hardWallclockTimeLimit=b"60")
+    time.sleep(3)
+    jobs.control(job, "release")
+    info = jobs.wait(job)
     assert (ending(info), info.resourceUsage["state"]) == ("aborted", "DEADLINE")
 
 

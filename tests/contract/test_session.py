@@ -27,16 +27,16 @@ def test_without_slurm_no_job_runs_here_unasked(drmaa, monkeypatch):
 
 
 def test_an_unknown_contact_lists_the_known_ones(drmaa):
-    with pytest.raises(drmaa.InvalidContactStringException, match="'slrum'.*slurm, sim"):
+    with pytest.raises(drmaa.InvalidContactStringException, match=r"'slrum'.*slurm, sim"):
         drmaa.Session.initialize("slrum")
 
 
 def test_attributes_read_back_as_they_were_set(drmaa):
     values = {"nativeSpecification": " -shell yes", "outputPath": ":$drmaa_hd_ph$/é", "joinFiles": True}
     values |= {"args": ["b", "", "a"], "jobEnvironment": {"A": "x=y"}, "email": ["a@example.org"], "blockEmail": False}
-    with drmaa.JobTemplate(**values, hardWallclockTimeLimit=b"90") as template:
+    with drmaa.JobTemplate(**values, hardWallclockTimeLimit=b"1:30") as template:
         assert {name: getattr(template, name) for name in values} == values
-        assert (template.hardWallclockTimeLimit, template.jobName) == (90, "")
+        assert (template.hardWallclockTimeLimit, template.softWallclockTimeLimit, template.jobName) == (5400, 0, "")
         template.outputPath = None
         assert template.outputPath == ""
         assert len(template.attributeNames) == 18

@@ -55,6 +55,9 @@ static void careless_calls(void) {
     CHECK(!strcmp(small, "'"));
     OK(drmaa_set_attribute(jt, DRMAA_JOB_NAME, NULL, small, sizeof small));
     CHECK(!strcmp(small, "'"));
+    OK(drmaa_set_attribute(jt, DRMAA_WCT_HLIMIT, "1:30", WHY));
+    OK(drmaa_get_attribute(jt, DRMAA_WCT_HLIMIT, small, sizeof small, WHY));
+    CHECK(!strcmp(small, "1:30"));
     REFUSED(drmaa_run_job(small, 1, jt, WHY));
     CHECK(drmaa_wait(DRMAA_JOB_IDS_SESSION_ANY, NULL, 0, NULL, 0, NULL, NULL, 0) == DRMAA_ERRNO_INVALID_JOB);
 

@@ -81,7 +81,6 @@ with drmaa.Session() as session:
 def test_a_signal_interrupts_a_wait_and_the_job_can_be_waited_for_again(contact, number, raised):
     program = """
         import os, signal, sys, threading, drmaa
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         with drmaa.Session() as session:
             job = session.runJob(drmaa.JobTemplate(remoteCommand="true", nativeSpecification="--hold"))
@@ -165,7 +164,8 @@ def test_an_unmodified_engine(contact):
         from ruffus.ruffus_exceptions import RethrownJobError
 
         def on_cluster(command):
-            return run_job(command, drmaa_session=session, job_other_options="--mem=1G -t 0:05", working_directory=os.getcwd())
+            native = "--mem=1G -t 0:05"
+            return run_job(command, drmaa_session=session, job_other_options=native, working_directory=os.getcwd())
 
         @originate(["a", "b"])
         def make(target):

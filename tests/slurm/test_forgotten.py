@@ -85,7 +85,7 @@ def test_accounting_that_is_down_or_behind_is_waited_for(slurm, cluster, account
 
 @pytest.mark.cluster("recorded")
 def test_an_older_job_with_the_same_id_is_not_believed(slurm, cluster, wrap, monkeypatch):
-    monkeypatch.setattr(forgotten, "LAG_WITHOUT_RECORD", 1)
+    monkeypatch.setattr(forgotten, "LAG", 1)
     wrap("squeue", BLIND)
     job = slurm.submit()
     until(lambda: "COMPLETED" in cluster.run("sacct", "-X", "-j", job))

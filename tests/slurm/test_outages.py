@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.cluster import until
-from support.jobs import Jobs, ending
+from support.jobs import GATED, Jobs, ending
 
 import pydrmaa_slurm
 from pydrmaa_slurm.backends.slurm import commands
@@ -45,6 +45,18 @@ def test_an_outage_fails_no_job_and_is_logged_once(slurm, cluster, caplog, wrap)
         Path("go").touch()
         assert ending(waiter.result()) == 0
     assert ["Unable to contact" in each.message for each in caplog.records if each.levelno >= logging.WARNING] == [True]
+
+
+def test_waiting_for_an_earlier_sessions_job_outlasts_an_outage(slurm, cluster, wrap):
+    job = slurm.start(f"{GATED}; exit 3")
+    slurm.reopen()
+    wrap("squeue", "real")
+    with ThreadPoolExecutor() as pool:
+        with cluster.outage():
+            waiter = pool.submit(slurm.wait, job)
+            until(lambda: len(wrap.calls("squeue")) > 1)
+        Path("go").touch()
+        assert ending(waiter.result()) == 3
 
 
 def test_status_does_not_wait_for_a_controller_that_hangs(slurm, wrap):

@@ -94,7 +94,8 @@ def test_secrets_stay_off_command_lines_logs_and_the_script(slurm, cluster, wrap
         wrap(program, "unset SLURM_JWT; real")
     wrap(
         "sbatch",
-        'cp "${@: -1}" script; arguments=(--export=ALL,SLURM_JWT=$SLURM_JWT "${@/--export=*/-N1}"); unset SLURM_JWT; real',
+        'cp "${@: -1}" script; '
+        'arguments=(--export=ALL,SLURM_JWT=$SLURM_JWT "${@/--export=*/-N1}"); unset SLURM_JWT; real',
     )
     given = {**os.environ, "GIVEN": "hush-given"}
     text = slurm.output(

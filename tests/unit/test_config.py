@@ -23,7 +23,8 @@ def categories():
         '# a comment\n\njob_categories: {\n\n  default: "-J a#1",\n\n},\n',
         "job_categories: {\n\t\tdefault: '-J a#1'\n}",
         '\ufeff{ "job_categories" : { #old: "x",\r\n default: "-J a#1" } }\r\n',
-        'pool_delay: 5\nwait_thread: 1, missing_jobs: ignore, more: {deep: {er: {still: 1}}}\njob_categories: {default: "-J a#1"}',
+        "pool_delay: 5\nwait_thread: 1, missing_jobs: ignore, more: {deep: {er: {still: 1}}}\n"
+        'job_categories: {default: "-J a#1"}',
     ],
 )
 def test_shapes(conf, text):

@@ -36,6 +36,8 @@ def invocation(job: JobDescriptor) -> Invocation:
     fields = {**job.fields(), **dict.fromkeys(filter(None, _SRUN_FIELDS)), "working_directory": launcher_directory(job)}
     for name, pattern in launcher_streams(job).items():
         fields[name] = pattern and _slurm_pattern(pattern, job)
+    if job.export_file and not job.export:
+        fields["export"] = "ALL"  # the default, but 26.05 ignores the file unless it is spelt out
     if job.export and not job.export.everything and uncarried:
         fields["export"] = attrs.evolve(job.export, text=",".join([*job.export.names, *uncarried]))
     return Invocation(["sbatch", "--parsable", *grammar.render(fields)], batch_script(job, carried), variables)
