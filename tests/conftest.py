@@ -142,3 +142,10 @@ def stock(library):
         import drmaa
 
     return drmaa
+
+
+@pytest.fixture(params=["sim", "slurm"])
+def contact(request):
+    if request.param == "slurm":
+        request.getfixturevalue("cluster")
+    return request.param

@@ -9,13 +9,6 @@ import pytest
 from support.cluster import until
 
 
-@pytest.fixture(params=["sim", "slurm"])
-def contact(request, monkeypatch):
-    if request.param == "slurm":
-        request.getfixturevalue("cluster")
-    return f"--contact={request.param}"
-
-
 def start(*arguments):
     command = [sys.executable, "-m", "pydrmaa_slurm", *arguments]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
@@ -32,23 +25,31 @@ def cli(*arguments):
 
 def test_run_shows_the_output_exits_with_the_code_and_leaves_nothing(contact):
     script = "echo cpus=$SLURM_CPUS_ON_NODE; echo aside >&2; exit 3"
-    assert cli("run", contact, "--native", "-n 2 -c 3", "--", "sh", "-c", script) == (3, "cpus=6\n", "aside\n")
+    assert cli("run", "--contact", contact, "--native", "-n 2 -c 3", "--", "sh", "-c", script) == (
+        3,
+        "cpus=6\n",
+        "aside\n",
+    )
     assert os.listdir() == []
 
 
 def test_run_shows_and_keeps_named_output_of_every_task(contact):
-    result = cli("run", contact, "--native", "-a1-2 -o%N-%A-%j.log", "--", "printenv", "SLURM_ARRAY_TASK_ID")
+    result = cli(
+        "run", "--contact", contact, "--native", "-a1-2 -o%N-%A-%j.log", "--", "printenv", "SLURM_ARRAY_TASK_ID"
+    )
     assert (result[0], sorted(result[1].split()), len(os.listdir())) == (0, ["1", "2"], 2)
 
 
 def test_run_says_how_a_job_died(contact):
-    code, _, errors = cli("run", contact, "--", "sh", "-c", "kill -USR1 $$")
+    code, _, errors = cli("run", "--contact", contact, "--", "sh", "-c", "kill -USR1 $$")
     assert (code, errors.endswith("ended FAILED, SIGUSR1\n")) == (128 + signal.SIGUSR1, True)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_interrupting_run_cancels_the_job(contact, number):
-    process = start("run", contact, "--", "sh", "-c", "echo so far; echo $$ > draft; mv draft pid; exec sleep 600")
+    process = start(
+        "run", "--contact", contact, "--", "sh", "-c", "echo so far; echo $$ > draft; mv draft pid; exec sleep 600"
+    )
     until(Path("pid").exists)
     process.send_signal(number)
     code, output, errors = finish(process)
@@ -57,7 +58,7 @@ def test_interrupting_run_cancels_the_job(contact, number):
 
 
 def test_a_refusal_is_a_message_and_leaves_nothing(contact):
-    code, output, errors = cli("run", contact, "--native", "--partiton=x", "--", "true")
+    code, output, errors = cli("run", "--contact", contact, "--native", "--partiton=x", "--", "true")
     assert (code, output, os.listdir()) == (125, "", [])
     assert "--partition?" in errors
     assert "Traceback" not in errors

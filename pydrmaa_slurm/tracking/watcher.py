@@ -170,7 +170,8 @@ class Watcher:
             now = time.monotonic()
             fresh_until = max(began + self._max_age, now + self._max_age / 2)  # or a slow query would never be fresh
             for job, status in answers.items():
-                if job.status.ended or began < max(job.acted_at, job.known_at):
+                outdated = began < max(job.acted_at, job.known_at) and not (status and status.ended)
+                if job.status.ended or outdated:
                     continue
                 job.fresh_until = fresh_until
                 if status is None:

@@ -11,13 +11,6 @@ def drmaa(request):
     return pydrmaa_slurm if request.param == "python" else request.getfixturevalue("stock")
 
 
-@pytest.fixture(params=["sim", "slurm"])
-def contact(request):
-    if request.param == "slurm":
-        request.getfixturevalue("cluster")
-    return request.param
-
-
 @pytest.fixture
 def jobs(drmaa, contact):
     with Jobs(drmaa, contact) as jobs:

@@ -18,19 +18,12 @@ from pydrmaa_slurm import Session
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=["sim", "slurm"])
-def contact(request, library, monkeypatch):
-    if request.param == "slurm":
-        request.getfixturevalue("cluster")
+@pytest.fixture(autouse=True)
+def library_in_use(request, library, monkeypatch):
+    """For programs that the tests start: on the test's backend if it has one, else on the simulator."""
+    contact = request.getfixturevalue("contact") if "contact" in request.fixturenames else "sim"
     monkeypatch.setenv("DRMAA_LIBRARY_PATH", library)
-    monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", request.param)
-    return request.param
-
-
-@pytest.fixture
-def on_sim(library, monkeypatch):
-    monkeypatch.setenv("DRMAA_LIBRARY_PATH", library)
-    monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", "sim")
+    monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", contact)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +54,6 @@ def test_a_c_program_is_told_when_there_is_no_python(client):
     assert (done.returncode, "shared libpython" in done.stderr) == (1, True)
 
 
-@pytest.mark.usefixtures("on_sim")
 def test_an_engine_in_another_environment_sees_none_of_our_packages(stock):
     Path("packages").mkdir()
     Path("packages/drmaa").symlink_to(Path(stock.__file__).parent)
@@ -122,7 +114,6 @@ def test_threads_that_fail_at_once_get_their_own_codes(stock):
         assert list(pool.map(fail, range(2000))) == [stock.InvalidArgumentException, stock.InvalidJobException] * 1000
 
 
-@pytest.mark.usefixtures("on_sim")
 def test_memory_stays_flat_over_a_hundred_thousand_cycles():
     program = """
         import drmaa

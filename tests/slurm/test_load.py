@@ -1,6 +1,7 @@
 """What the controller is asked, counted by the controller."""
 
 import time
+from pathlib import Path
 
 import pytest
 from support.cluster import until
@@ -47,3 +48,17 @@ def test_nothing_is_asked_once_every_job_has_ended(slurm, cluster):
     before = cluster.client_rpcs()
     time.sleep(1.5)
     assert (slurm.status(job), cluster.client_rpcs()) == ("done", before)
+
+
+def test_cache_job_state_spares_queries_but_not_after_our_own_action(slurm, cluster):
+    (Path.home() / ".slurm_drmaa.conf").write_text("cache_job_state: 600")
+    slurm.reopen()
+    job = slurm.hold()
+    time.sleep(11)  # by when the watcher has slowed down
+    before = cluster.client_rpcs()
+    for _ in range(4):
+        assert slurm.status(job) == "user_on_hold"
+        time.sleep(1)
+    assert cluster.client_rpcs() - before <= 4
+    slurm.control(job, "terminate")
+    assert slurm.status(job) == "failed"

@@ -1,4 +1,3 @@
-import time
 from pathlib import Path
 
 import pytest
@@ -67,17 +66,3 @@ def test_a_faulty_category_stops_only_the_jobs_that_use_it(conf):
     assert drmaa.explain(drmaa.JobTemplate(jobCategory="good")).descriptor.ntasks == 2
     with pytest.raises(drmaa.InvalidAttributeValueException, match=r"site\.conf:3: category 'bad': --mem"):
         drmaa.explain(drmaa.JobTemplate(jobCategory="bad"))
-
-
-def test_cache_job_state_spares_queries_but_not_after_our_own_action(slurm, cluster, conf):
-    conf.write_text("cache_job_state: 600")
-    slurm.reopen()
-    job = slurm.hold()
-    time.sleep(8)  # by when the watcher has slowed down
-    before = cluster.client_rpcs()
-    for _ in range(3):
-        assert slurm.status(job) == "user_on_hold"
-        time.sleep(1)
-    assert cluster.client_rpcs() - before <= 4
-    slurm.control(job, "terminate")
-    assert slurm.status(job) == "failed"

@@ -84,6 +84,12 @@ def test_singleton_and_corresponding_tasks(sim):
     assert sim.status(second[0]) == "queued_active"
 
 
+def test_cancelling_more_jobs_than_the_simulator_remembers_loses_none(sim):
+    ids = [sim.hold() for _ in range(3000)]
+    sim.control(sim.session.JOB_IDS_SESSION_ALL, "terminate")
+    assert {sim.wait(job).resourceUsage["state"] for job in ids} == {"CANCELLED"}
+
+
 def test_usage_is_measured(sim):
     program = "import time\nheld = b'x' * 80_000_000\nwhile time.process_time() < 0.7: pass"
     usage = sim.run(remoteCommand=sys.executable, args=["-c", program]).resourceUsage
