@@ -40,8 +40,9 @@ class Client:
         self.backend.close()
 
     def submit(self, job: JobDescriptor, bulk: range | None = None) -> list[str]:
-        submitted = self._submitter.submit(job, bulk)
-        return [str(each.id) for part in submitted for each in self.tracker.track(*part, by_task=bulk is not None)]
+        began = time.monotonic()
+        parts = [self.tracker.track(*part, began, by_task=bool(bulk)) for part in self._submitter.submit(job, bulk)]
+        return [str(each.id) for part in parts for each in part]
 
     def run_job(self, template: JobTemplate) -> str:
         return self.submit(describe(template, self.config).descriptor)[0]

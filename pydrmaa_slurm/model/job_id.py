@@ -4,6 +4,7 @@ import re
 
 from ..errors import InvalidJobException
 
+_LARGEST = 0xFFFFFFFD
 _FORM = re.compile(r"0*([0-9]{1,10})(?:_0*([0-9]{1,10}))?(?:\.(\w[\w.-]{0,199}))?", re.ASCII)
 
 
@@ -21,6 +22,11 @@ class JobId(str):
         if not (found := _FORM.fullmatch(text.strip())):
             raise InvalidJobException(f"{text[:80]!r} is not a job id such as 123, 123_4 or 123.cluster")
         return cls.of(found[1], int(found[2]) if found[2] else None, found[3])
+
+    @property
+    def is_possible(self) -> bool:
+        """Slurm's commands fail on a number out of this range, whatever else they were asked."""
+        return 0 < self.number <= _LARGEST
 
     @property
     def local(self) -> str:

@@ -63,16 +63,17 @@ class Tracker(ForkSafe):
                     watcher.close()
             return self._watchers[cluster]
 
-    def track(self, job_id: JobId, descriptor: JobDescriptor, *, by_task: bool) -> list[Job]:
-        """Take on a submitted job. Returns what belongs to the session: it, or an array's tasks if `by_task`."""
-        status = JobStatus(
-            "PENDING", USER_HOLD if descriptor.hold else "", descriptor.hold, submit_time=int(time.time())
-        )
-        now = time.monotonic()
-        job = Job(job_id, status, now)
+    def track(self, job_id: JobId, descriptor: JobDescriptor, since: float, *, by_task: bool) -> list[Job]:
+        """Take on a job whose submission began at `since`, which an outage can make long ago.
+
+        Returns what belongs to the session: the job, or an array's tasks if `by_task`.
+        """
+        submit_time = int(time.time() - (time.monotonic() - since))
+        status = JobStatus("PENDING", USER_HOLD if descriptor.hold else "", descriptor.hold, submit_time=submit_time)
+        job = Job(job_id, status, since)
         if descriptor.array:
             number, suffix = job_id.local, job_id.removeprefix(job_id.local)
-            job.tasks = [Job(JobId(f"{number}_{index}{suffix}"), status, now) for index in descriptor.array.indices()]
+            job.tasks = [Job(JobId(f"{number}_{index}{suffix}"), status, since) for index in descriptor.array.indices()]
         own = job.tasks if by_task and job.tasks else [job]
         with self.lock:
             self.ledger.unreaped.update(dict.fromkeys(own))
@@ -88,7 +89,7 @@ class Tracker(ForkSafe):
         found = {each: job for each in parsed if (job := self.ledger.jobs.get(each))}
         unknown = defaultdict(list)
         for each in dict.fromkeys(parsed):
-            if each not in found and each.number:
+            if each not in found and each.is_possible:
                 unknown[each.cluster].append(each)
         for cluster, strange in unknown.items():
             with self.lock:

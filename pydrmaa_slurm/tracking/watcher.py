@@ -183,6 +183,7 @@ class Watcher:
                 tasks = array.tasks or []
                 if any(task in answers for task in tasks):
                     array.fresh_until = min((task.fresh_until for task in array.unfinished()), default=0)
+                    array.suspended_by_us = any(task.suspended_by_us for task in tasks)
                     self._update(array, of_array([task.status for task in tasks]), now)
             self._changed.notify_all()
 

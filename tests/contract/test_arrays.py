@@ -57,6 +57,13 @@ def test_the_bare_id_stands_for_all_tasks(jobs):
     assert [jobs.status(job) for job in (fails_once, fine, f"{fails_once}_9")] == ["failed", "done", "done"]
 
 
+def test_an_array_is_suspended_by_its_bare_id(jobs):
+    array = jobs.start(native="--array=1-2%1")
+    jobs.control(f"{array}_2", "hold")
+    jobs.control(array, "suspend")
+    assert jobs.status(array) == jobs.status(f"{array}_1") == "user_suspended"
+
+
 @pytest.mark.parametrize("bounds", [(5, 1, 1), (1, 5, 0), (-1, 5, 1), (1, 2**31 - 1, 1)])
 def test_bad_bounds_are_refused(jobs, bounds):
     with pytest.raises(jobs.drmaa.InvalidArgumentException, match="bulk"):

@@ -61,7 +61,20 @@ def test_exit_releases_waiters_and_leaves_jobs_alone(jobs):
 
 
 @pytest.mark.parametrize(
-    "job", ["987654", "987654_1", "4294967295", "9999999999_9999999999", "0", "", "--me", "1,2", "1;id", "1.no cluster"]
+    "job",
+    [
+        "987654",
+        "987654_1",
+        "4294967293",
+        "4294967295",
+        "9999999999_9999999999",
+        "0",
+        "",
+        "--me",
+        "1,2",
+        "1;id",
+        "1.no cluster",
+    ],
 )
 def test_an_unknown_job_is_not_invented(jobs, job):
     for call in (jobs.status, jobs.wait, lambda job: jobs.control(job, "terminate")):

@@ -142,10 +142,10 @@ def test_a_controller_that_stalls_and_then_takes_the_job(slurm, cluster, caplog)
         assert runs(slurm, cluster, submission.result()) == 1
 
 
-def test_a_job_that_ran_and_was_purged_before_we_looked_is_found_in_accounting(slurm, cluster, wrap):
+def test_an_array_that_ran_and_was_purged_before_we_looked_is_found_in_accounting(slurm, cluster, wrap):
     purged = 'while [ "$(squeue -h -t all -j $id 2>/dev/null)" ]; do sleep 0.5; done'
     wrap("sbatch", f"if [ $call = 1 ]; then id=$(real); {purged}; {TIMED_OUT}; fi; real")
-    assert runs(slurm, cluster, slurm.submit("echo >> runs")) == 1
+    assert runs(slurm, cluster, slurm.submit("echo >> runs", "--array=1-2")) == 2
 
 
 @pytest.mark.cluster("forgetful")
