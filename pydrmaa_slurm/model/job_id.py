@@ -4,7 +4,7 @@ import re
 
 from ..errors import InvalidJobException
 
-_LARGEST = 0xFFFFFFFD
+_NUMBER_LIMIT = 0xFFFFFFFD
 _FORM = re.compile(r"0*([0-9]{1,10})(?:_0*([0-9]{1,10}))?(?:\.(\w[\w.-]{0,199}))?", re.ASCII)
 
 
@@ -26,7 +26,7 @@ class JobId(str):
     @property
     def is_possible(self) -> bool:
         """Slurm's commands fail on a number out of this range, whatever else they were asked."""
-        return 0 < self.number <= _LARGEST
+        return 0 < self.number < _NUMBER_LIMIT
 
     @property
     def local(self) -> str:
