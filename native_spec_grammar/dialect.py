@@ -20,15 +20,15 @@ def _whole_mebibytes(found: re.Match[str]) -> str:
     return str(-(-kibibytes // (1024 * 10 ** len(found[2]))))
 
 
-HOURS_AND_MINUTES = Reading(re.compile(rf"\A{NUMBER}:{NUMBER}\Z"), r"\g<0>:00", "two fields are hours:minutes")
+_HOURS_AND_MINUTES = Reading(re.compile(rf"\A{NUMBER}:{NUMBER}\Z"), r"\g<0>:00", "two fields are hours:minutes")
 _FRACTION = Reading(
     re.compile(r"\A(?=\.?[0-9])([0-9]{0,18})\.([0-9]{0,30})(?:([kmgt])b?)?\Z", re.IGNORECASE | re.ASCII),
     _whole_mebibytes,
     "fractional sizes round up to whole MiB",
 )
 _READINGS = {
-    "time": HOURS_AND_MINUTES,
-    "time-min": HOURS_AND_MINUTES,
+    "time": _HOURS_AND_MINUTES,
+    "time-min": _HOURS_AND_MINUTES,
     "nodes": Reading(re.compile(rf"\A({NUMBER})=({NUMBER})\Z"), r"\1-\2", "MIN=MAX is a range"),
     "ntasks": Reading(re.compile(r"\A0+\Z"), "", "0 tasks leaves the number unset"),
     "gres": Reading(re.compile(r"(?<![^,])gres[:/](?=[^,])"), "", "the prefix is Slurm's to add"),

@@ -235,9 +235,6 @@ class Cluster(Daemons):
         """One of squeue's fields for a job; empty once the controller has forgotten it."""
         return self.run("squeue", "-h", "-t", "all", "-j", job, "-O", f"{name}:", check=False)
 
-    def jobs_named(self, name):
-        return self.run("squeue", "-h", "--all", "-t", "all", "-n", name, "-o", "%i").split()
-
     def await_purge(self, *jobs):
         until(lambda: not any(self.field(job, "State") for job in jobs), 90, "the controller to forget")
 

@@ -90,6 +90,25 @@ def test_cancelling_more_jobs_than_the_simulator_remembers_loses_none(sim):
     assert {sim.wait(job).resourceUsage["state"] for job in ids} == {"CANCELLED"}
 
 
+def test_a_dependency_outlasts_the_simulators_memory_of_its_target(sim):
+    failed = sim.run("exit 1").jobId
+    dependent = sim.hold(native=f"-d afterok:{failed} --kill-on-invalid-dep=yes")
+    for job in [sim.hold() for _ in range(1100)]:
+        sim.control(job, "terminate")
+        sim.wait(job)
+    sim.control(dependent, "release")
+    assert ending(sim.wait(dependent)) == "aborted"
+
+
+def test_a_long_chain_runs_in_order(sim):
+    chain = [sim.hold()]
+    for index in range(300):
+        chain.append(sim.submit(f"echo {index}", f"-d afterok:{chain[-1]} -o log --open-mode=append"))
+    sim.control(chain[0], "release")
+    sim.wait(chain[-1])
+    assert Path("log").read_text().split() == [str(index) for index in range(300)]
+
+
 def test_usage_is_measured(sim):
     program = "import time\nheld = b'x' * 80_000_000\nwhile time.process_time() < 0.7: pass"
     usage = sim.run(remoteCommand=sys.executable, args=["-c", program]).resourceUsage

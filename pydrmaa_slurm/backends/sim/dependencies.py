@@ -7,6 +7,8 @@ from native_spec_grammar import Condition
 
 from .records import Submission, Task
 
+_ON_ENDS = ("afterok", "afternotok", "afterany")
+
 
 class Verdict(enum.IntEnum):
     NEVER = 0
@@ -14,10 +16,27 @@ class Verdict(enum.IntEnum):
     MET = 2
 
 
+def _conditions(submission: Submission) -> tuple[Condition, ...]:
+    return submission.job.dependency.conditions if submission.job.dependency else ()
+
+
+def link(submission: Submission, known: Mapping[int, Submission]) -> None:
+    """Hold on to the jobs depended on, whose outcomes must outlast the simulator's memory of them."""
+    for job in {each.job for each in _conditions(submission) if each.job and each.job.isdecimal()}:
+        if target := known.get(int(job)):
+            submission.targets[job] = target.tasks
+            if target.unfinished:
+                target.dependants.append(submission)
+
+
+def waits_only_for_ends(submission: Submission) -> bool:
+    """If so, its verdict changes only when one of its targets has wholly ended."""
+    return all(each.type in _ON_ENDS and not (each.tasks or each.delay) for each in _conditions(submission))
+
+
 def by_task(submission: Submission) -> bool:
     """Whether tasks of one array can get different verdicts."""
-    dependency = submission.job.dependency
-    return bool(dependency and any(condition.type == "aftercorr" for condition in dependency.conditions))
+    return any(condition.type == "aftercorr" for condition in _conditions(submission))
 
 
 def judge(task: Task, known: Mapping[int, Submission], now: float, minute: float) -> Verdict:
@@ -30,7 +49,7 @@ def judge(task: Task, known: Mapping[int, Submission], now: float, minute: float
 def _judge(condition: Condition, task: Task, known: Mapping[int, Submission], cutoff: float) -> Verdict:
     if condition.type == "singleton":
         return Verdict.LATER if any(_namesakes_ahead(task.submission, known)) else Verdict.MET
-    others = [other.status for other in _targets(condition, task, known)]
+    others = [other.status for other in _targets(condition, task)]
     if not others:
         return Verdict.MET  # as Slurm treats a job that it does not know
     if condition.type in ("after", "expand"):
@@ -43,15 +62,13 @@ def _judge(condition: Condition, task: Task, known: Mapping[int, Submission], cu
     return Verdict.MET if succeeded == wanted else Verdict.NEVER
 
 
-def _targets(condition: Condition, task: Task, known: Mapping[int, Submission]) -> list[Task]:
-    target = known.get(int(condition.job)) if condition.job and condition.job.isdecimal() else None
-    if target is None:
-        return []
-    if condition.type == "aftercorr" and task.index in target.tasks:
-        return [target.tasks[task.index]]
+def _targets(condition: Condition, task: Task) -> list[Task]:
+    tasks = task.submission.targets.get(condition.job or "", {})
+    if condition.type == "aftercorr" and task.index in tasks:
+        return [tasks[task.index]]
     if condition.tasks:
-        return [target.tasks[index] for index in condition.tasks.indices() if index in target.tasks]
-    return list(target.tasks.values())
+        return [tasks[index] for index in condition.tasks.indices() if index in tasks]
+    return list(tasks.values())
 
 
 def _namesakes_ahead(submission: Submission, known: Mapping[int, Submission]) -> Iterator[Submission]:

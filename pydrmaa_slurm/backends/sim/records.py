@@ -21,6 +21,8 @@ class Submission:
     deadline: float | None
     tasks: dict[int | None, "Task"] = attrs.Factory(dict)  # by array index, or None
     eligible: OrderedDict["Task", None] = attrs.Factory(OrderedDict)  # pending and not held
+    dependants: list["Submission"] = attrs.Factory(list)
+    targets: dict[str, dict[int | None, "Task"]] = attrs.Factory(dict)  # the tasks of the jobs that it depends on
     running: int = 0
     unfinished: int = 0
     reason: str = ""  # why its eligible tasks wait

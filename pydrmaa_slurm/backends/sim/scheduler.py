@@ -16,7 +16,7 @@ from ...model.job_id import JobId
 from ...model.outcome import STREAM_ERROR
 from ...model.status import USER_HOLD, JobStatus, Usage
 from . import launch
-from .dependencies import Verdict, by_task, judge
+from .dependencies import Verdict, by_task, judge, link, waits_only_for_ends
 from .host import Event, Host
 from .records import Submission, Task
 
@@ -38,7 +38,8 @@ class Scheduler(ForkSafe):
 
     def _start_empty(self) -> None:
         self.known: dict[int, Submission] = {}
-        self._queue: OrderedDict[Submission, None] = OrderedDict()  # those with eligible tasks
+        self._queue: OrderedDict[Submission, None] = OrderedDict()  # those with tasks that might start
+        self._woken: list[Submission] = []  # to be queued again, because a job that they depend on has ended
         self._with_deadline: set[Submission] = set()
         self._reported: OrderedDict[Submission, None] = OrderedDict()
         self._active: dict[int, Task] = {}
@@ -75,6 +76,7 @@ class Scheduler(ForkSafe):
         submission.tasks = {index: Task(submission, index, status) for index in indices}
         submission.unfinished = len(submission.tasks)
         self._unfinished += submission.unfinished
+        link(submission, self.known)
         self.known[submission.id.number] = submission
         if submission.deadline:
             self._with_deadline.add(submission)
@@ -128,6 +130,10 @@ class Scheduler(ForkSafe):
             if self._closed:
                 return
             self._schedule(time.time())
+            while self._woken:
+                self._queue.update(dict.fromkeys(self._woken))
+                self._woken.clear()
+                self._schedule(time.time())
             if self._host and self._counted != self._unfinished:
                 self._counted = self._unfinished
                 self._host.count(self._unfinished)
@@ -140,14 +146,16 @@ class Scheduler(ForkSafe):
 
     def _schedule(self, now: float) -> None:
         free = self.slots - sum(task.suspended_at is None for task in self._active.values())
-        drained = []
+        idle = []
         for submission in self._queue:
             if free <= 0:
                 break
             free -= self._start_tasks(submission, free, now)
-            if not submission.eligible:
-                drained.append(submission)
-        for submission in drained:
+            if not submission.eligible or (
+                submission.reason.startswith("Dependency") and waits_only_for_ends(submission)
+            ):
+                idle.append(submission)
+        for submission in idle:
             del self._queue[submission]
 
     def _start_tasks(self, submission: Submission, free: int, now: float) -> int:
@@ -254,7 +262,8 @@ class Scheduler(ForkSafe):
         submission.unfinished -= 1
         self._unfinished -= 1
         if not submission.unfinished:
-            submission.script, submission.environment = "", {}
+            self._woken += submission.dependants
+            submission.script, submission.environment, submission.targets, submission.dependants = "", {}, {}, []
             self._with_deadline.discard(submission)
         self._update(task, end_time=now, walltime=now - (task.status.start_time or now), **ending)
 
