@@ -65,10 +65,8 @@ def explain(job: JobTemplate | str) -> Explanation:
     origins = {"command": "attribute remoteCommand", **layers.origins}
     if template.jobEnvironment:
         origins["environment"] = "attribute jobEnvironment"
-    asked = {
-        **descriptor.fields(),
-        "environment": tuple(name for name, _ in descriptor.environment),
-    }  # values are secret
+    variable_names = tuple(name for name, _ in descriptor.environment)  # their values are secret
+    asked = {**descriptor.fields(), "environment": variable_names}
     fields = {
         name: Field(name, _plain(value), origins.get(name, "derived")) for name, value in asked.items() if value != ()
     }

@@ -5,12 +5,10 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from ..const import PLACEHOLDER_INCR
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from .environment import CARRIER, TOKEN
 
-_INDEX = PLACEHOLDER_INCR.decode()
 _CONTROL = re.compile(r"[\x01-\x1f\x7f]")
 _SHELL_FIELDS = {
     "A": "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}",
@@ -52,7 +50,7 @@ def launcher_streams(job: JobDescriptor) -> dict[str, str | None]:
 
 
 def launcher_directory(job: JobDescriptor) -> str:
-    before, indexed, _ = job.working_directory.partition(_INDEX)
+    before, indexed, _ = job.working_directory.partition(patterns.INDEX)
     return os.path.dirname(before) if indexed else before
 
 
@@ -74,7 +72,7 @@ def _lines(job: JobDescriptor, carried: list[str]) -> Iterator[str]:
     if redirections:
         yield f"exec {' '.join(redirections)} || exit"
     # Where the directory is missing, Slurm would run the job in /tmp.
-    yield "cd -P " + '"$SLURM_ARRAY_TASK_ID"'.join(map(quote, job.working_directory.split(_INDEX))) + " || exit"
+    yield "cd -P " + '"$SLURM_ARRAY_TASK_ID"'.join(map(quote, job.working_directory.split(patterns.INDEX))) + " || exit"
     for index, name in enumerate(carried):
         yield f'export {name}="${{{CARRIER}{index}?}}"; unset {CARRIER}{index}'
     yield "exec -- " + " ".join(map(quote, job.command))

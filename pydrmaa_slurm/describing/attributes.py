@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from native_spec_grammar import Moment
-from native_spec_grammar.values.notices import read_mail_types, read_signal
+from native_spec_grammar.values.notices import MAX_WARNING_SECONDS, read_mail_types, read_signal
 from native_spec_grammar.values.scalars import INT32_MAX
 
 from ..const import SUBMISSION_STATE_ACTIVE, SUBMISSION_STATE_HOLD
@@ -36,8 +36,11 @@ def requests(scalars: Scalars, addresses: Sequence[str]) -> Iterator[tuple[str, 
     for attribute, field in _MOMENTS.items():
         if scalars.get(attribute):
             yield attribute, field, _moment(attribute, scalars[attribute])
+    transfers = scalars.get("transferFiles", "")
+    if transfers.strip("ioe"):
+        raise InvalidAttributeValueException(f"transferFiles may hold only i, o and e, not {transfers[:60]!r}")
     for attribute, field in _STREAMS.items():
-        if path := _stream_path(scalars, attribute):
+        if path := _stream_path(attribute, scalars.get(attribute, ""), transfers):
             yield attribute, field, path
     if _is(scalars, "joinFiles", "y", "n"):
         yield "joinFiles", "stderr", None
@@ -65,10 +68,11 @@ def consequences(
             raise ConflictingAttributeValuesException(
                 f"{attribute} needs a hard limit or --time that is at least as long: Slurm warns ahead of that limit"
             )
-        try:
-            yield attribute, "signal", read_signal(f"B:USR1@{min(lead, 99999)}")
-        except ValueError as error:
-            raise ConflictingAttributeValuesException(f"{attribute} is too far below the hard limit: {error}") from None
+        if lead > MAX_WARNING_SECONDS:
+            raise ConflictingAttributeValuesException(
+                f"{attribute} is too far below the hard limit: Slurm warns at most {MAX_WARNING_SECONDS} seconds ahead"
+            )
+        yield attribute, "signal", read_signal(f"B:USR1@{lead}")
 
 
 def dialect_notes(scalars: Scalars) -> Iterator[str]:
@@ -91,10 +95,7 @@ def _moment(attribute: str, text: str) -> Moment:
         raise InvalidAttributeFormatException(f"{attribute} cannot be {text[:60]!r}: {error}") from None
 
 
-def _stream_path(scalars: Scalars, attribute: str) -> str:
-    text, transfers = scalars.get(attribute, ""), scalars.get("transferFiles", "")
-    if transfers.strip("ioe"):
-        raise InvalidAttributeValueException(f"transferFiles may hold only i, o and e, not {transfers[:60]!r}")
+def _stream_path(attribute: str, text: str, transfers: str) -> str:
     if not (host := _HOST.match(text)):
         return text
     if attribute[0] in transfers and host[1] not in ("", "localhost"):

@@ -7,6 +7,7 @@ from native_spec_grammar import Array
 
 from ..config import Config
 from ..errors import ConflictingAttributeValuesException, InvalidAttributeValueException
+from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..template import JobTemplate
 from . import paths
@@ -51,15 +52,15 @@ def _settle_array(fields: dict[str, Any], indices: range | None) -> None:
         fields["array"] = asked
     else:
         for field in ("working_directory", "stdin", "stdout", "stderr"):
-            if paths.INDEX in fields.get(field, ""):
+            if patterns.INDEX in fields.get(field, ""):
                 raise InvalidAttributeValueException(
-                    f"{fields[field]!r} holds {paths.INDEX}, which only bulk jobs have"
+                    f"{fields[field]!r} holds {patterns.INDEX}, which only bulk jobs have"
                 )
 
 
 def _settle_streams(fields: dict[str, Any], origins: dict[str, str]) -> None:
     directory = fields["working_directory"]
-    if paths.INDEX in directory:  # Slurm would put the default output elsewhere
+    if patterns.INDEX in directory:  # Slurm would put the default output elsewhere
         fields.setdefault("stdout", "slurm-%A_%a.out")
     for field, letter in (("stdin", ""), ("stdout", "o"), ("stderr", "e")):
         if field not in fields:

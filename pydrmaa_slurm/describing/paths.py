@@ -11,7 +11,7 @@ from ..errors import InvalidAttributeValueException
 from ..model import patterns
 from ..template import JobTemplate
 
-HOME, WORKING, INDEX = JobTemplate.HOME_DIRECTORY, JobTemplate.WORKING_DIRECTORY, JobTemplate.PARAMETRIC_INDEX
+HOME, WORKING = JobTemplate.HOME_DIRECTORY, JobTemplate.WORKING_DIRECTORY
 MAX_PATH = 4095
 _LONGEST_LOG_NAME = 200  # bytes; leaves room for the id in a file name of 255
 _LARGEST_HOST_FILE = 10_000_000
@@ -45,7 +45,7 @@ def stream_pattern(path: str, directory: str, *, from_template: bool) -> str:
         pattern = patterns.from_slurm(path)
     else:  # sbatch's way of turning the fields off
         pattern = patterns.escape(re.sub(r"\\(.?)", r"\1", path))
-    return _under(patterns.escape(base), pattern).replace(INDEX, "%a")
+    return _under(patterns.escape(base), pattern).replace(patterns.INDEX, "%a")
 
 
 def log_pattern(pattern: str, name: str, letter: str) -> str:

@@ -10,6 +10,9 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from ..const import PLACEHOLDER_INCR
+
+INDEX = PLACEHOLDER_INCR.decode()  # stands for %a in a working directory, which is no pattern
 NO_INDEX = 4294967294  # what %a gives outside an array
 _SLURM_PATTERN = re.compile(r"(%(?:%|[0-9]{0,2}[AaJjNnstuxbrS]))|%")
 _FIELD = re.compile(r"%([0-9]*)(.)")

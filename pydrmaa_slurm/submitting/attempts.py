@@ -16,7 +16,7 @@ from .tags import new_tag
 log = logging.getLogger(__name__)
 
 SETTLE = 1.0  # seconds between two searches: a controller that was stalled may not have got to the request yet
-_LONGEST_PAUSE = 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
 _CLEANUP_PATIENCE = 2
 
 
@@ -43,14 +43,14 @@ class Attempts:
         return job_id
 
     def _retry(self) -> JobId:
-        deadline, pause = time.monotonic() + self._patience, 0.25
+        deadline, pause = time.monotonic() + self._patience, _FIRST_PAUSE
         while True:
             attempted = time.monotonic()
             try:
                 return self._backend.submit(self._job, self._tag)
             except (DrmCommunicationException, TryLaterException) as error:
                 failure = error
-            if pause == 0.25:
+            if pause == _FIRST_PAUSE:
                 log.warning("submission failed, and is being retried: %s", failure.text)
             if isinstance(failure, ReplyLost):
                 self._doubted = True

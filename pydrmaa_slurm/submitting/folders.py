@@ -5,21 +5,18 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..const import PLACEHOLDER_INCR
 from ..errors import InvalidAttributeValueException
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
-
-_INDEX = PLACEHOLDER_INCR.decode()
 
 
 def check_working_directory(job: JobDescriptor) -> None:
     """Another cluster may have its own file system; there the job's script does the checking."""
     if job.clusters:
         return
-    indices = job.array.indices() if job.array and _INDEX in job.working_directory else [0]
-    for path in (job.working_directory.replace(_INDEX, str(index)) for index in indices):
+    indices = job.array.indices() if job.array and patterns.INDEX in job.working_directory else [0]
+    for path in (job.working_directory.replace(patterns.INDEX, str(index)) for index in indices):
         try:
             problem = "" if stat.S_ISDIR(os.stat(path).st_mode) else "Not a directory"
         except OSError as error:

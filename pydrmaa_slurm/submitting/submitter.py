@@ -36,7 +36,8 @@ class Submitter:
             raise ConflictingAttributeValuesException(
                 "a throttled bulk that needs several arrays cannot depend on a ? list"
             )
-        held_back = folders_need_id(job) and not job.hold
+        needs_id = folders_need_id(job)
+        held_back = needs_id and not job.hold
         done: list[Submitted] = []
         try:
             for part in parts:
@@ -44,7 +45,7 @@ class Submitter:
                 request = _after(part, done[-1][0]) if chained and done else part
                 request = attrs.evolve(request, hold=True) if held_back else request
                 done.append((Attempts(self.backend, request, self.patience, self.is_closed).submit(), part))
-                if folders_need_id(part):
+                if needs_id:
                     create_log_folders(part, done[-1][0])
                 if held_back:
                     self.backend.control(JobControlAction.RELEASE, [done[-1][0]])

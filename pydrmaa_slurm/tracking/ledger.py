@@ -30,9 +30,12 @@ class Ledger:
 
     def reap(self, job: Job) -> None:
         job.reaped = True
+        self._strike_off(job)
+        self._keep(job, self._reaped, KEPT_REAPED)
+
+    def _strike_off(self, job: Job) -> None:
         for table in (self.unreaped, self.ended, self._reported):
             table.pop(job, None)
-        self._keep(job, self._reaped, KEPT_REAPED)
 
     def _keep(self, job: Job, kept: OrderedDict[Job, None], limit: int) -> None:
         kept[job] = None
@@ -40,8 +43,7 @@ class Ledger:
             self._forget(kept.popitem(last=False)[0])
 
     def _forget(self, job: Job) -> None:
-        for table in (self.unreaped, self.ended, self._reported):
-            table.pop(job, None)
+        self._strike_off(job)
         if self.jobs.get(job.id) is job:
             del self.jobs[job.id]
         # The bare id of a bulk holds all its tasks, so it must not outlast them.

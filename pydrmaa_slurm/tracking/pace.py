@@ -11,6 +11,11 @@ BURST = 15.0
 REFILL = 1.0
 
 
+def expiry(began: float, answered: float, max_age: float) -> float:
+    """When an answer goes stale: `max_age` after the query began, unless a slow one would then never be fresh."""
+    return max(began + max_age, answered + max_age / 2)
+
+
 class Pace:
     def __init__(self) -> None:
         self.slowest = SLOWEST

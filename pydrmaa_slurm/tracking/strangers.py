@@ -12,6 +12,7 @@ from ..model.job_id import JobId
 from ..model.status import JobStatus
 from ..submitting.tags import task_count
 from .forgotten import TIMEOUT
+from .pace import expiry
 
 _RETRY_AFTER = 2  # seconds for which a failure is repeated without asking again
 
@@ -46,7 +47,7 @@ class Strangers:
     def _look_up(self, ids: Sequence[JobId]) -> dict[JobId, Sighting]:
         if (now := time.monotonic()) >= self._listing_expires:
             self._listing, self._listed_at = self._backend.survey(self._cluster), now
-            self._listing_expires = max(now + self._max_age, time.monotonic() + self._max_age / 2)
+            self._listing_expires = expiry(now, time.monotonic(), self._max_age)
         found = {
             each: Sighting(self._listing[each], {}, True, self._listed_at) for each in ids if each in self._listing
         }

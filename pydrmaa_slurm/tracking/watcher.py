@@ -10,7 +10,7 @@ from ..errors import DrmaaException
 from ..model.status import PAUSED_STATES, JobStatus, of_array
 from .forgotten import Forgotten
 from .job import Job
-from .pace import SLOWEST, STEADY, Pace
+from .pace import SLOWEST, STEADY, Pace, expiry
 
 log = logging.getLogger(__name__)
 
@@ -168,7 +168,7 @@ class Watcher:
     def _record(self, answers: Mapping[Job, JobStatus | None], began: float) -> None:
         with self._changed:
             now = time.monotonic()
-            fresh_until = max(began + self._max_age, now + self._max_age / 2)  # or a slow query would never be fresh
+            fresh_until = expiry(began, now, self._max_age)
             for job, status in answers.items():
                 outdated = began < max(job.acted_at, job.known_at) and not (status and status.ended)
                 if job.status.ended or outdated:

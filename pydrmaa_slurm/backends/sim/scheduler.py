@@ -28,8 +28,9 @@ _REMEMBERED = 1_000  # ended submissions kept once they have been reported
 class Scheduler(ForkSafe):
     """Hold `lock` for every call, and call `settle` after releasing it."""
 
-    def __init__(self, slots: int, minute: float = 60) -> None:
-        self.slots, self.minute = slots, minute
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+        self.minute = 60.0  # seconds; tests shorten it
         self.listeners: list[Callable[[], None]] = []
         self._host: Host | None = None
         self._start_empty()

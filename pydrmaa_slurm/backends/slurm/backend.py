@@ -11,6 +11,7 @@ from ..base import Backend, Statuses, Traits
 from . import sacct, sbatch, squeue
 from .commands import on_cluster, run
 from .control import control
+from .tables import NO_SUCH_CLUSTER
 
 _FIRST_FEDERATED_ID = 2**26
 _USE_SIM = "To run jobs on this machine instead, use the contact string sim, or set PYDRMAA_SLURM_CONTACT=sim"
@@ -104,7 +105,7 @@ def _numbers(ids: Collection[JobId]) -> set[int]:
 
 def _read_traits(cluster: str | None) -> Traits:
     reply = run(["scontrol", *on_cluster(cluster), "show", "config"])
-    if "known by database" in reply.messages:
+    if NO_SUCH_CLUSTER in reply.messages:
         return Traits()  # whatever comes next will be refused in Slurm's words
     config = dict(re.findall(r"^(\w+) *= *(.*)$", reply.output, re.MULTILINE))
     if "MaxArraySize" not in config:

@@ -7,7 +7,8 @@ from .commands import Reply
 
 # Control characters, because the text in a field may hold any printable one, and newlines.
 FIELD_END, ROW_END = "\x1f", "\x1e"
-_NOTHING_THERE = ("Invalid job id", "known by database", "accounting storage is disabled")
+NO_SUCH_CLUSTER = "known by database"
+_NOTHING_THERE = ("Invalid job id", NO_SUCH_CLUSTER, "accounting storage is disabled")
 
 
 def rows(reply: Reply, row_end: str = ROW_END) -> Iterator[str]:
