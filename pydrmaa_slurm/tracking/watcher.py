@@ -111,6 +111,7 @@ class Watcher:
         try:
             while jobs := self._next_round():
                 self._round(jobs)
+                del jobs  # or those that have ended would stay in memory until the next round
         except BaseException as error:
             log.exception("the job watcher died")
             with self._changed:
