@@ -36,6 +36,7 @@ class Config:
     categories: Mapping[str, Entry] = attrs.Factory(dict)
     cache_job_state: float = 0
     submit_retry_seconds: float = 90
+    files: tuple[str, ...] = ()  # those that were read
 
 
 def load() -> Config:
@@ -49,7 +50,7 @@ def load() -> Config:
         if "job_categories" in entries:
             categories |= _categories(entries["job_categories"])
         numbers |= {key: _seconds(key, entries[key]) for key in entries.keys() & _NUMBERS}
-    return Config(categories, **numbers)
+    return Config(categories, files=tuple(paths), **numbers)
 
 
 _NUMBERS = ("cache_job_state", "submit_retry_seconds")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 
 _INIT_FAILED = 10
+_DEPENDENCIES = ("attr", "attrs", "lark", "lupa", "urllib3")
 
 
 class _Finder:
@@ -24,7 +25,7 @@ def boot(editable_packages: str) -> Callable[..., tuple[int, bytes, int, int]]:
     here = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     folders = [folder for folder in (here, editable_packages) if folder]
     sys.meta_path.insert(0, _Finder(("pydrmaa_slurm", "native_spec_grammar"), folders))
-    sys.meta_path.append(_Finder(("attr", "attrs", "lark"), folders))  # last, so that the engine keeps its own
+    sys.meta_path.append(_Finder(_DEPENDENCIES, folders))  # last, so that the engine keeps its own
     try:
         from pydrmaa_slurm.libdrmaa.bridge import call
     except Exception as error:
