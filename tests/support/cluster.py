@@ -43,7 +43,7 @@ def listening(port):
 
 
 def settings(**values):
-    return "".join(f"{key}={value}\n" for key, value in values.items())
+    return "".join(f"{key}={value}\n" for key, value in values.items() if value is not None)
 
 
 class Daemons:
@@ -150,8 +150,10 @@ class Cluster(Daemons):
     """Nodes n1 to n3, each of 2 sockets x 4 cores; n1 and n2 have four placeholder GPUs."""
 
     NODES = ("n1", "n2", "n3")
+    SHAPE = "Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=64000"
 
-    def open(self, munge, *, name="test", accounting=None, job_submit=None, **overrides):
+    def open(self, munge, *, name="test", accounting=None, job_submit=None, node=SHAPE, lines=(), **overrides):
+        """`node` is another shape for the nodes, `lines` end slurm.conf, and an override of None drops a setting."""
         self.port, *node_ports = free_ports(1 + len(self.NODES))
         for folder in ("state", *self.NODES):
             (self.folder / folder).mkdir()
@@ -170,13 +172,13 @@ class Cluster(Daemons):
         if job_submit:
             (self.folder / "job_submit.lua").write_text(job_submit)
             overrides["JobSubmitPlugins"] = "lua"
-        self.conf.write_text(settings(**self.defaults(name, munge) | overrides) + self.layout(node_ports))
+        self.conf.write_text(settings(**self.defaults(name, munge) | overrides) + self.layout(node, node_ports, lines))
         self.release = self.run("slurmd", "-V").split()[-1]
         if self.release >= "23":
             (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         self.start_controller()
-        for node in self.NODES:
-            self.start_node(node)
+        for each in self.NODES:
+            self.start_node(each)
         self.await_idle()
 
     def defaults(self, name, munge):
@@ -208,15 +210,16 @@ class Cluster(Daemons):
             "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0",
         }
 
-    def layout(self, ports):
+    def layout(self, shape, ports, more):
         extras = ("Gres=gpu:k80:4 Features=intel,ib", "Gres=gpu:k80:4 Features=intel", "Features=amd,ib")
-        lines = ["NodeName=DEFAULT Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=64000 TmpDisk=100000"]
+        lines = [f"NodeName=DEFAULT TmpDisk=100000 {shape}"]
         for node, port, extra in zip(self.NODES, ports, extras, strict=True):
             lines.append(f"NodeName={node} NodeHostname={HOST} NodeAddr=127.0.0.1 Port={port} {extra}")
         lines += [
             "PartitionName=main Nodes=n[1-3] Default=YES",
             "PartitionName=secret Nodes=n[1-3] Hidden=YES",
             "PartitionName=urgent Nodes=n[1-3] PriorityTier=2",
+            *more,
         ]
         return "\n".join(lines) + "\n"
 
