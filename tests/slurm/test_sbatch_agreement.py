@@ -9,15 +9,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import attrs
 import pytest
 
 from native_spec_grammar import parse
 from native_spec_grammar.options import BY_LETTER, BY_NAME
 from pydrmaa_slurm import DeniedByDrmException, explain
+from pydrmaa_slurm.model.request import MEM_PER_CPU, controller_request
 
 UNSET = {65534, 4294967294}
-COUNTS = {"ntasks": "num_tasks", "min_cpus_per_node": "pn_min_cpus"}
+USE_DEFAULTS = 0b1111 << 25  # added on the wire, for a job without account, partition, QOS and wckey
 CHOICES = {
     "--nodes": ["1", "2", "3", "1-2", "2-8", "2-2", "0", "2-0"],
     "--ntasks": ["1", "2", "4", "6", "12"],
@@ -49,6 +49,20 @@ CHOICES = {
     "--requeue": [None],
     "--no-requeue": [None],
     "--constraint": ["intel", "intel|amd", "[intel*1&amd*1]"],
+    "--exclusive": [None, "user"],
+    "--exclude": ["n3,n2"],
+    "--mem-per-gpu": ["1G"],
+    "--hold": [None],
+    "--priority": ["5", "top"],
+    "--contiguous": [None],
+    "--spread-job": [None],
+    "--kill-on-invalid-dep": ["yes"],
+    "--gres-flags": ["enforce-binding"],
+    "--gpu-bind": ["closest"],
+    "--switches": ["1", "2@5"],
+    "--delay-boot": ["3"],
+    "--output": ["log-%j"],
+    "--tres-per-task": ["cpu:2", "gres/gpu:1"],
 }
 OFTEN = ["--nodes", "--ntasks", "--cpus-per-task", "--ntasks-per-node"]
 
@@ -87,6 +101,15 @@ def through_us(slurm, native="", **attributes):
     return received(str(refusal.value))
 
 
+def requested(native, release):
+    """Our own idea of what sbatch sends, as the script would see it."""
+    request = controller_request(explain(f"-J sh {native}").descriptor, release)
+    if (memory := request.get("pn_min_memory")) is not None:
+        request["min_mem_per_cpu" if memory & MEM_PER_CPU else "min_mem_per_node"] = memory & ~MEM_PER_CPU
+    request["bitflags"] = request.get("bitflags", 0) | USE_DEFAULTS
+    return {"mail_type": 0, "begin_time": 0, "contiguous": 0} | request
+
+
 def test_generated_specifications_reach_the_controller_as_through_sbatch(slurm, cluster):
     chance, compared = random.Random(20), 0
     for _ in range(600):
@@ -94,16 +117,12 @@ def test_generated_specifications_reach_the_controller_as_through_sbatch(slurm, 
         if not (theirs := through_sbatch(words)):
             continue  # sbatch itself refuses the combination
         compared += 1
-        if (
-            cluster.release < "23"
-        ):  # later releases derive some counts differently, and let only the last --mail-type count
-            assert through_us(slurm, shlex.join(words)) == theirs, words
-            counts = attrs.asdict(explain(shlex.join(words)).descriptor.counts)
-            ours = {COUNTS.get(name, name): value for name, value in counts.items() if name != "min_cpus_factors"}
-            assert ours == {name: theirs[name] for name in ours}, words
-        else:
-            assert through_us(slurm, shlex.join(words)) | {"mail_type": 0} == theirs | {"mail_type": 0}, words
-    assert compared > 400
+        ours = requested(shlex.join(words), cluster.release)
+        if cluster.release >= "25.05":  # its sbatch lets only the last --mail-type count
+            theirs["mail_type"] = ours["mail_type"]
+        assert through_us(slurm, shlex.join(words)) == theirs, words
+        assert {name: ours.get(name) for name in theirs} == theirs, words
+    assert compared > 350
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,9 @@ local FIELDS = {
     "ntasks_per_socket", "sockets_per_node", "cores_per_socket", "threads_per_core", "time_limit", "time_min",
     "min_mem_per_node", "min_mem_per_cpu", "pn_min_tmp_disk", "mail_type", "mail_user", "begin_time", "nice",
     "requeue", "shared", "features", "tres_per_node", "tres_per_job", "dependency", "array_inx", "name",
+    "tres_per_socket", "tres_per_task", "cpus_per_tres", "mem_per_tres", "tres_bind", "tres_freq", "ntasks_per_core",
+    "ntasks_per_tres", "req_nodes", "exc_nodes", "priority", "bitflags", "contiguous", "reboot", "delay_boot",
+    "req_switch", "wait4switch", "acctg_freq", "licenses", "partition", "std_in", "std_out", "work_dir",
 }
 
 function slurm_job_submit(job_desc, part_list, submit_uid)
