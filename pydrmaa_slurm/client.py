@@ -31,7 +31,7 @@ class Client:
         self.config = config.load()
         self.backend: backends.Backend = backends.connect(contact)
         self.tracker = tracker = Tracker(self.backend, self.config.cache_job_state)
-        self._submitter = Submitter(self.backend, self.config.submit_retry_seconds, lambda: tracker.closed)
+        self.submitter = Submitter(self.backend, self.config.submit_retry_seconds, lambda: tracker.closed)
         self._controller = Controller(self.backend, tracker)
         self._usage = UsageFetcher(self.backend, tracker)
 
@@ -40,9 +40,17 @@ class Client:
         self.backend.close()
 
     def submit(self, job: JobDescriptor, bulk: range | None = None) -> list[str]:
+        return [str(each.id) for jobs, _ in self.launch(job, bulk) for each in jobs]
+
+    def launch(self, job: JobDescriptor, bulk: range | None = None) -> list[tuple[list[Job], JobDescriptor]]:
+        """The session's new jobs, with the descriptor of each submission."""
         began = time.monotonic()
-        parts = [self.tracker.track(*part, began, by_task=bool(bulk)) for part in self._submitter.submit(job, bulk)]
-        return [str(each.id) for part in parts for each in part]
+        parts = self.submitter.submit(job, bulk)
+        try:
+            return [(self.tracker.track(job_id, part, began, by_task=bool(bulk)), part) for job_id, part in parts]
+        except BaseException:  # Ctrl-C: the caller will never learn the ids
+            self.submitter.withdraw([job_id for job_id, _ in parts])
+            raise
 
     def run_job(self, template: JobTemplate) -> str:
         return self.submit(describe(template, self.config).descriptor)[0]

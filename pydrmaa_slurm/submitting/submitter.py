@@ -30,7 +30,7 @@ class Submitter:
 
     def submit(self, job: JobDescriptor, bulk: range | None = None) -> list[Submitted]:
         check_working_directory(job)
-        parts = [job] if bulk is None else list(split_bulk(job, bulk, self._traits(job)))
+        parts = [job] if bulk is None else list(split_bulk(job, bulk, self.traits(job)))
         chained = len(parts) > 1 and bool(job.array and job.array.throttle)  # each array has a throttle of its own
         if chained and job.dependency and job.dependency.any_of:
             raise ConflictingAttributeValuesException(
@@ -50,11 +50,11 @@ class Submitter:
                 if held_back:
                     self.backend.control(JobControlAction.RELEASE, [done[-1][0]])
         except BaseException:
-            self._withdraw([job_id for job_id, _ in done])
+            self.withdraw([job_id for job_id, _ in done])
             raise
         return done
 
-    def _traits(self, job: JobDescriptor) -> Traits:
+    def traits(self, job: JobDescriptor) -> Traits:
         deadline = time.monotonic() + self.patience
         while True:
             try:
@@ -64,7 +64,7 @@ class Submitter:
                     raise
             time.sleep(SETTLE)
 
-    def _withdraw(self, ids: Sequence[JobId]) -> None:
+    def withdraw(self, ids: Sequence[JobId]) -> None:
         for job_id in ids:
             try:
                 self.backend.control(JobControlAction.TERMINATE, [job_id])
