@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..errors import DrmCommunicationException
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
+from ..model.site import Site
 from ..model.status import JobStatus
 
 Statuses = Mapping[JobId, JobStatus]
@@ -21,6 +22,8 @@ class Traits(NamedTuple):
     task_limit: int = 2**31  # tasks in one array
     min_job_age: float | None = None  # seconds for which an ended job is sure to be remembered
     has_accounting: bool = False
+    script_limit: int = 4 * 2**20  # bytes in a batch script
+    config_file: str | None = None  # the controller's slurm.conf
 
 
 class Backend(ABC):
@@ -51,6 +54,10 @@ class Backend(ABC):
     def traits(self, cluster: str | None) -> Traits:
         return Traits()
 
+    def site(self, cluster: str | None) -> Site:
+        """What a policy may know of the cluster. Ask afresh: the caller caches."""
+        return Site()
+
     def survey(self, cluster: str | None) -> Statuses:
         """All of this user's jobs, if that is one cheap request."""
         return {}
@@ -62,6 +69,14 @@ class Backend(ABC):
     def find(self, job: JobDescriptor, tag: str, since: float) -> list[JobId]:
         """The jobs submitted with this tag, from the controller and from accounting."""
         return []
+
+    def finds_forgotten(self, job: JobDescriptor, since: float) -> bool:
+        """Whether `find` would see this job even if the controller had forgotten it."""
+        return self.traits(job.cluster).has_accounting
+
+    def error_file(self, job_id: JobId) -> str | None:
+        """Where the job's errors go, while the controller has it: an absolute pattern of Slurm's, expanded or not."""
+        return None
 
     def tag_of(self, job_id: JobId) -> str | None:
         """The tag that a job was submitted with."""

@@ -7,8 +7,10 @@ archive. So they travel under names that Slurm always passes on, and the script 
 
 import os
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..errors import DeniedByDrmException
 from ..model.descriptor import JobDescriptor
 
 CARRIER = "SLURM_PYDRMAA_"
@@ -52,6 +54,28 @@ def passage(job: JobDescriptor) -> Passage:
     carried = [name for name in own if name.isascii() and name.isidentifier() and name not in _BASH_KEEPS]
     variables |= {f"{CARRIER}{index}": own.pop(name) for index, name in enumerate(carried)}
     return Passage(variables | own, carried, list(own))
+
+
+def exported(job: JobDescriptor, passage: Passage, also: Iterable[str] = ()) -> dict[str, str]:
+    """What --export and --export-file let through, where there is no sbatch to see to it."""
+    if job.export_file:
+        try:
+            with open(f"/dev/fd/{job.export_file}" if job.export_file.isdecimal() else job.export_file, "rb") as file:
+                entries = os.fsdecode(file.read()).split("\0")
+        except OSError as error:
+            raise DeniedByDrmException(f"cannot read --export-file: {error}") from None
+        return dict(entry.partition("=")[::2] for entry in entries if "=" in entry[1:])
+    if job.export is None or job.export.everything:
+        return passage.variables
+    names = {*job.export.names, *passage.uncarried, *also}
+    return {name: value for name, value in passage.variables.items() if name in names or name.startswith("SLURM_")}
+
+
+def current_umask() -> int:
+    """os.umask can only read it by changing it, which other threads would notice."""
+    with open("/proc/self/status", "rb", buffering=0) as status:
+        found = re.search(rb"^Umask:\s*([0-7]+)", status.read(256), re.MULTILINE)
+    return int(found[1], 8) if found else 0o022
 
 
 def _stale(variables: dict[str, str]) -> set[str]:

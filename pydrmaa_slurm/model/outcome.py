@@ -41,6 +41,13 @@ def signal_number(name: str) -> int:
     return next(number for number in range(1, NSIG) if signal_name(number) == name)
 
 
+def read_wait_status(status: int) -> tuple[int, int, bool]:
+    """The exit code, the signal and whether core was dumped. Slurm also keeps its own error numbers here."""
+    if status < 0 or status > 0xFFFF or (status > 0xFF and status & 0xFF):
+        return 0, STREAM_ERROR if status & 0x7F == STREAM_ERROR else 0, False
+    return status >> 8, status & 0x7F, bool(status & 0x80)
+
+
 def _ending(status: JobStatus) -> tuple[int | None, int]:
     """The command's exit code (None if it did not exit) and the signal that ended it (0 if none did)."""
     if status.succeeded:

@@ -1,6 +1,6 @@
 """What a backend knows of a job, in Slurm's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -79,3 +79,13 @@ def total_usage(tasks: Sequence[JobStatus]) -> Usage | None:
         max(usage.memory_bytes for usage in usages),
         max(usage.virtual_memory_bytes for usage in usages),
     )
+
+
+def with_steps(job: JobStatus, steps: Mapping[str, JobStatus]) -> JobStatus:
+    """Accounting has peak memory, and the signal that ended a cancelled job, only for the job's steps."""
+    batch = steps.get("batch")
+    usage = None
+    if job.usage and (batch or job).ended and (peaks := total_usage([job, *steps.values()])):
+        usage = attrs.evolve(peaks, cpu_seconds=job.usage.cpu_seconds)  # the job's already adds up its steps'
+    signal = job.signal or (batch.signal if batch and job.state != "COMPLETED" else 0)
+    return attrs.evolve(job, usage=usage, signal=signal)

@@ -8,7 +8,13 @@ from contextlib import suppress
 
 from ..backends.base import Backend, ReplyLost
 from ..const import JobControlAction
-from ..errors import DrmaaException, DrmCommunicationException, NoActiveSessionException, TryLaterException
+from ..errors import (
+    AuthorizationException,
+    DrmaaException,
+    DrmCommunicationException,
+    NoActiveSessionException,
+    TryLaterException,
+)
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
 from .tags import new_tag
@@ -72,22 +78,23 @@ class Attempts:
                 if found := self._backend.find(self._job, self._tag, self._began):
                     return found[0]
                 blind_for, covered_until = max(blind_for, time.monotonic() - covered_until), began
-                traits = self._backend.traits(self._job.cluster)
+                remembered = blind_for < (self._backend.traits(self._job.cluster).min_job_age or float("inf"))
+                certain = remembered or self._backend.finds_forgotten(self._job, self._began)
             except DrmaaException as error:
                 if time.monotonic() > deadline:
-                    raise self._undecided(lost, f"Slurm could not be asked: {error.text}") from error
+                    kind = type(error) if isinstance(error, AuthorizationException) else DrmCommunicationException
+                    raise kind(self._undecided(lost, f"Slurm could not be asked: {error.text}")) from error
                 misses = 0
             else:
                 if (misses := misses + 1) == 2:
-                    if traits.has_accounting or blind_for < (traits.min_job_age or float("inf")):
+                    if certain:
                         return None
-                    raise self._undecided(lost, "it could have run and been forgotten, and there is no accounting")
+                    cause = "it could have run and been forgotten, and accounting cannot tell"
+                    raise DrmCommunicationException(self._undecided(lost, cause))
             self._sleep(SETTLE)
 
-    def _undecided(self, lost: ReplyLost, cause: str) -> DrmaaException:
-        return DrmCommunicationException(
-            f"{lost.text}\nThe job may have been submitted, with {self._tag} in its script's name; {cause}"
-        )
+    def _undecided(self, lost: ReplyLost, cause: str) -> str:
+        return f"{lost.text}\nThe job may have been submitted, with the tag {self._tag}; {cause}"
 
     def _cancel_all_but(self, keep: JobId | None) -> None:
         with suppress(DrmaaException):

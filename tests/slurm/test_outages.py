@@ -108,10 +108,13 @@ def test_a_full_queue_is_tried_again_and_a_refusal_is_not(impatient, wrap):
     with pytest.raises(impatient.drmaa.DeniedByDrmException, match="invalid partition specified: nowhere"):
         impatient.submit(native="-p nowhere")
     assert len(wrap.calls("sbatch")) == 1
+    wrap("sbatch", "echo 'error: MaxSubmitJobs reached\nBatch job submission failed: Unspecified error' >&2; exit 1")
+    with pytest.raises(impatient.drmaa.DeniedByDrmException, match="MaxSubmitJobs reached"):
+        impatient.submit()
     wrap("sbatch", "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1")
     with pytest.raises(impatient.drmaa.TryLaterException, match="QOSMaxSubmit"):
         impatient.submit()
-    assert len(wrap.calls("sbatch")) > 2
+    assert len(wrap.calls("sbatch")) > 3
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,15 @@
 
 import logging
 import os
-import pwd
 import signal
 from pathlib import Path
 
 import pytest
-from support.cluster import until
-from support.jobs import GATED, ending, output_of, passes_in_a_fork, python
+from support.cluster import NOBODY, rest_obstacle, until
+from support.jobs import GATED, ending, need, output_of, passes_in_a_fork, python
 
-NOBODY = pwd.getpwnam("nobody")
+from pydrmaa_slurm.backends import connect
+from pydrmaa_slurm.model.job_id import JobId
 
 
 @pytest.fixture
@@ -75,6 +75,12 @@ def test_a_job_sent_with_plain_sbatch_is_followed(slurm, cluster):
     assert ending(slurm.wait(cluster.field(f"{array}_1", "JobID"))) == 1
 
 
+def test_where_a_jobs_errors_go(slurm):
+    jobs = [slurm.hold(native=native) for native in ("-o out -e err", "-o out", "")]
+    files = [connect("slurm").error_file(JobId(job)).replace("%j", job) for job in jobs]
+    assert files == [os.path.abspath(name) for name in ("err", "out", f"slurm-{jobs[2]}.out")]
+
+
 def test_ambient_filters_hide_no_job(slurm, monkeypatch):
     filters = {"SQUEUE_STATES": "S", "SQUEUE_PARTITION": "urgent", "SQUEUE_FORMAT2": "Name", "SQUEUE_USERS": "nobody"}
     filters |= {"SCANCEL_PARTITION": "urgent", "SCANCEL_INTERACTIVE": "1", "SLURM_TIME_FORMAT": "relative"}
@@ -88,21 +94,16 @@ def test_ambient_filters_hide_no_job(slurm, monkeypatch):
 
 def test_secrets_stay_off_command_lines_logs_and_the_script(slurm, cluster, wrap, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
-    monkeypatch.setenv("SLURM_JWT", "hush-token")
-    # This cluster has no JWT, so the token is kept from the commands and handed on as sbatch would hand it on.
-    for program in ("squeue", "scontrol", "scancel"):
-        wrap(program, "unset SLURM_JWT; real")
-    wrap(
-        "sbatch",
-        'cp "${@: -1}" script; '
-        'arguments=(--export=ALL,SLURM_JWT=$SLURM_JWT "${@/--export=*/-N1}"); unset SLURM_JWT; real',
-    )
+    need(rest_obstacle())
+    monkeypatch.setenv("SLURM_JWT", token := cluster.token())
+    wrap("sbatch", 'cp "${@: -1}" script; real')
     given = {**os.environ, "GIVEN": "hush-given"}
     text = slurm.output(
         'echo "$SLURM_JWT|$GIVEN|$EXPORTED"', "--export=ALL,EXPORTED=hush-exported", jobEnvironment=given
     )
     assert text == "|hush-given|hush-exported\n"
-    assert "hush" not in caplog.text + "".join(wrap.calls("sbatch")) + Path("script").read_text()
+    shown = caplog.text + "".join(wrap.calls("sbatch")) + Path("script").read_text()
+    assert ("hush" in shown, token in shown) == (False, False)
 
 
 def test_a_host_that_ignores_sigchld(slurm):

@@ -1,6 +1,8 @@
 """Throw-away Slurm clusters on loopback, each kept wholly inside one folder."""
 
+import functools
 import os
+import pwd
 import shutil
 import signal
 import socket
@@ -13,6 +15,7 @@ from pathlib import Path
 SLURM_PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
 ACCOUNTING_PROGRAMS = ("slurmdbd", "mariadbd", "mariadb-install-db")
 _PATH = os.environ["PATH"]  # before any test puts a wrapper on it
+NOBODY = pwd.getpwnam("nobody")
 HOST = socket.gethostname().partition(".")[0]
 
 
@@ -21,6 +24,14 @@ def obstacle(programs):
     if missing := [name for name in programs if not shutil.which(name)]:
         return f"not installed: {', '.join(missing)}"
     return "starting Slurm needs root" if os.geteuid() else None
+
+
+@functools.cache
+def rest_obstacle():
+    """Why the Slurm on PATH cannot serve its REST API, or None."""
+    programs = Path(shutil.which("slurmctld", path=_PATH)).resolve().parent
+    plugins = [*programs.parent.glob("lib*/slurm*/auth_jwt.so"), *programs.parent.glob("lib/*/slurm*/auth_jwt.so")]
+    return None if plugins and (programs / "slurmrestd").exists() else "not installed: slurmrestd with JWT"
 
 
 def until(condition, seconds=30, what="a condition"):
@@ -56,16 +67,16 @@ class Daemons:
         self.environment = {"PATH": _PATH, "SLURM_CONF": str(self.conf)}
         self.running = {}
 
-    def start(self, name, *command):
+    def start(self, name, *command, **options):
         with open(self.folder / f"{name}.log", "ab") as log:
             self.running[name] = subprocess.Popen(
                 command,
-                env=self.environment,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                **{"env": self.environment, **options},
             )
 
     def stop(self, name):
@@ -88,10 +99,16 @@ class Daemons:
 
 
 class Munge(Daemons):
+    """munged, and the key for tokens."""
+
     def open(self):
-        key, self.socket = self.folder / "key", self.folder / "socket"
-        key.touch(0o600)
-        key.write_bytes(os.urandom(128))
+        self.socket, self.jwt_key = self.folder / "socket", self.folder / "jwt"
+        for key in (self.folder / "key", self.jwt_key):
+            key.touch(0o600)
+            key.write_bytes(os.urandom(128))
+        self.settings = {"AuthInfo": f"socket={self.socket}"}
+        if not rest_obstacle():
+            self.settings |= {"AuthAltTypes": "auth/jwt", "AuthAltParameters": f"jwt_key={self.jwt_key}"}
         files = [f"--{kind}-file={self.folder / kind}" for kind in ("key", "pid", "seed")]
         self.start("munged", "munged", "--foreground", "--force", f"--socket={self.socket}", *files)
         until(self.socket.exists, what="munged")
@@ -124,7 +141,7 @@ class Accounting(Daemons):
         conf.touch(0o600)
         conf.write_text(
             settings(
-                AuthInfo=f"socket={munge.socket}",
+                **munge.settings,
                 DbdHost=HOST,
                 DbdAddr="127.0.0.1",
                 DbdPort=self.port,
@@ -155,6 +172,7 @@ class Cluster(Daemons):
     def open(self, munge, *, name="test", accounting=None, job_submit=None, node=SHAPE, lines=(), **overrides):
         """`node` is another shape for the nodes, `lines` end slurm.conf, and an override of None drops a setting."""
         self.port, *node_ports = free_ports(1 + len(self.NODES))
+        self.accounting, self.rest_port = accounting, None
         for folder in ("state", *self.NODES):
             (self.folder / folder).mkdir()
         for index in range(4):
@@ -188,7 +206,7 @@ class Cluster(Daemons):
             "SlurmctldPort": self.port,
             "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
             "SlurmUser": "root",
-            "AuthInfo": f"socket={munge.socket}",
+            **munge.settings,
             "StateSaveLocation": self.folder / "state",
             "SlurmdSpoolDir": self.folder / "%n",
             "SlurmctldPidFile": self.folder / "slurmctld.pid",
@@ -229,6 +247,31 @@ class Cluster(Daemons):
 
     def start_node(self, node):
         self.start(node, "slurmd", "-D", "-N", node)
+
+    def start_rest(self, name, address, authentication="jwt"):
+        """slurmrestd refuses to run as root."""
+        plugins = {"22.05": "v0.0.38", "23.02": "v0.0.38"}.get(self.release[:5], "slurmctld")
+        if self.accounting:
+            plugins += ",slurmdbd" if plugins == "slurmctld" else f",db{plugins}"
+        self.start(
+            name,
+            *("slurmrestd", "-a", f"rest_auth/{authentication}", "-s", plugins, address),
+            env=self.environment | ({"SLURM_JWT": "daemon"} if authentication == "jwt" else {}),
+            user=NOBODY.pw_uid,
+            group=NOBODY.pw_gid,
+            extra_groups=[],
+        )
+
+    def rest_url(self):
+        """Starts slurmrestd if it is not running."""
+        if "slurmrestd" not in self.running:
+            self.rest_port = self.rest_port or free_ports(1)[0]
+            self.start_rest("slurmrestd", f"127.0.0.1:{self.rest_port}")
+            until(lambda: listening(self.rest_port), what=f"slurmrestd (see {self.folder})")
+        return f"http://127.0.0.1:{self.rest_port}"
+
+    def token(self, user="root", seconds=3600):
+        return self.run("scontrol", "token", f"username={user}", f"lifespan={seconds}").partition("=")[2]
 
     def await_idle(self):
         idle = ("sinfo", "-h", "-p", "main", "-t", "idle", "-o", "%D")

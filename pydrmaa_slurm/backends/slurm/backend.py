@@ -8,6 +8,7 @@ from ...errors import DrmaaException, DrmCommunicationException, DrmsInitExcepti
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ..base import Backend, Statuses, Traits
+from ..controller import read_traits
 from . import sacct, sbatch, squeue
 from .commands import on_cluster, run
 from .control import control
@@ -84,6 +85,9 @@ class SlurmBackend(Backend):
         scripts = list(squeue.commands(selection, job_id.cluster)) or sacct.submit_lines(selection, job_id.cluster)
         return next((sbatch.tag_in(script) for _, script in scripts), None)
 
+    def error_file(self, job_id: JobId) -> str | None:
+        return squeue.error_file(job_id)
+
     def traits(self, cluster: str | None) -> Traits:
         if cluster not in self._traits:
             self._traits[cluster] = _read_traits(cluster)
@@ -110,10 +114,5 @@ def _read_traits(cluster: str | None) -> Traits:
     config = dict(re.findall(r"^(\w+) *= *(.*)$", reply.output, re.MULTILINE))
     if "MaxArraySize" not in config:
         raise DrmCommunicationException(reply.failure().text)
-    task_limit = re.search(r"max_array_tasks=([0-9]+)", config.get("SchedulerParameters", ""))
-    return Traits(
-        index_limit=int(config["MaxArraySize"]),
-        task_limit=max(1, int(task_limit[1] if task_limit else config["MaxArraySize"])),
-        min_job_age=int(config["MinJobAge"].split()[0]) or float("inf"),
-        has_accounting="slurmdbd" in config.get("AccountingStorageType", "") and bool(shutil.which("sacct")),
-    )
+    traits = read_traits(config)
+    return traits if shutil.which("sacct") else traits._replace(has_accounting=False)

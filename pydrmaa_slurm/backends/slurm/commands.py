@@ -11,15 +11,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...errors import (
-    AuthorizationException,
-    DeniedByDrmException,
     DrmaaException,
     DrmCommunicationException,
     InvalidAttributeValueException,
-    TryLaterException,
 )
 from ...forking import ForkSafe
 from ..base import ReplyLost
+from ..controller import failure_kind
 from ..environment import ambient
 
 log = logging.getLogger(__name__)
@@ -28,28 +26,6 @@ TIMEOUT = 60  # seconds; above Slurm's own timeouts, so that its message is the 
 
 _FILTERS = ("SQUEUE_", "SCANCEL_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML")
 _FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-_FAILURES: Sequence[tuple[str, type[DrmaaException]]] = (
-    (
-        "Socket timed out|Zero Bytes were|(?:send|receive|shutdown) failure|Connection reset|Broken pipe"
-        "|Communication connection failure|Unexpected message received|Unexpected missing socket|Header lengths",
-        ReplyLost,
-    ),
-    (
-        "Unable to contact slurm controller|standby mode|[Pp]roblem talking to the database|Connection refused"
-        "|Munge (?:en|de)code failed: Failed to (?:access|connect)|Could not establish a configuration source",
-        DrmCommunicationException,
-    ),
-    (
-        "Unable to create job record|Resource temporarily unavailable|Requested nodes are busy|MaxJobCount limit"
-        "|Rate limit exceeded|(?:Max|Grp)SubmitJob|ports are in use",
-        TryLaterException,
-    ),
-    (
-        "Access/permission denied|Invalid user id|Protocol authentication error|authentication credential",
-        AuthorizationException,
-    ),
-)
-
 _COMPLAINT = "error|fatal|unrecognized option| for job "
 
 _spawning = ForkSafe()  # a fork in mid-spawn would inherit our pipes and keep them open
@@ -72,8 +48,7 @@ class Reply(NamedTuple):
         """With Slurm's own words. A command that dies without any may have done its work."""
         if not self.complained:
             return ReplyLost(f"{self.program} ended with status {self.code} and no answer. {self.messages}".strip())
-        known = (kind for pattern, kind in _FAILURES if re.search(pattern, self.messages))
-        return next(known, DeniedByDrmException)(self.messages)
+        return failure_kind(self.messages)(self.messages)
 
 
 def run(command: Sequence[str], environment: Mapping[str, str] | None = None, timeout: float | None = None) -> Reply:

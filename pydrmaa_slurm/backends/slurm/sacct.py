@@ -11,7 +11,7 @@ import attrs
 from native_spec_grammar.values.arrays import read_array
 
 from ...model.job_id import JobId
-from ...model.status import CLOCK_SKEW, JobStatus, Usage, total_usage
+from ...model.status import CLOCK_SKEW, JobStatus, Usage, with_steps
 from . import tables
 from .commands import on_cluster, run
 from .tables import FIELD_END, epoch, label
@@ -91,14 +91,8 @@ def _bytes(text: str) -> int:
 
 
 def _complete(job: JobStatus, steps: dict[str, JobStatus], release: str) -> JobStatus:
-    """Peak memory, and the signal that ended a cancelled job, are recorded only for its steps."""
-    batch = steps.get("batch")
-    usage = None
-    if job.usage and (batch or job).ended and (peaks := total_usage([job, *steps.values()])):
-        usage = attrs.evolve(peaks, cpu_seconds=job.usage.cpu_seconds)  # the job's row already adds up its steps'
-    signal = job.signal or (batch.signal if batch and job.state != "COMPLETED" else 0)
-    job = attrs.evolve(job, usage=usage, signal=signal)
-    if job.state != "FAILED" or signal or not job.hosts or release >= _EXACT_EXIT_CODES:
+    job, batch = with_steps(job, steps), steps.get("batch")
+    if job.state != "FAILED" or job.signal or not job.hosts or release >= _EXACT_EXIT_CODES:
         return job
     # These releases subtract 128 from larger exit codes.
     if job.exit_code:

@@ -11,9 +11,9 @@ import attrs
 import native_spec_grammar as grammar
 
 from ...errors import DeniedByDrmException, DrmCommunicationException
-from ...model import patterns
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...model.request import slurm_pattern
 from ..environment import passage
 from ..script import batch_script, launcher_directory, launcher_streams
 from .commands import run
@@ -35,21 +35,12 @@ def invocation(job: JobDescriptor) -> Invocation:
     variables, carried, uncarried = passage(job)
     fields = {**job.fields(), **dict.fromkeys(filter(None, _SRUN_FIELDS)), "working_directory": launcher_directory(job)}
     for name, pattern in launcher_streams(job).items():
-        fields[name] = pattern and _slurm_pattern(pattern, job)
+        fields[name] = pattern and slurm_pattern(pattern, job)
     if job.export_file and not job.export:
         fields["export"] = "ALL"  # the default, but 26.05 ignores the file unless it is spelt out
     if job.export and not job.export.everything and uncarried:
         fields["export"] = attrs.evolve(job.export, text=",".join([*job.export.names, *uncarried]))
     return Invocation(["sbatch", "--parsable", *grammar.render(fields)], batch_script(job, carried), variables)
-
-
-def _slurm_pattern(pattern: str, job: JobDescriptor) -> str:
-    def field(letter: str, width: int) -> str:
-        if letter == "i":
-            return "%A_%a" if job.array else "%j"
-        return f"%{width or ''}{letter}"
-
-    return patterns.rewrite(pattern, patterns.escape, field)
 
 
 def submit(job: JobDescriptor, tag: str) -> JobId:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from sys import intern
 
 from ...model.job_id import JobId
-from ...model.outcome import STREAM_ERROR
+from ...model.outcome import read_wait_status
 from ...model.status import FINAL_STATES, JobStatus
+from ..controller import error_pattern
 from . import tables
 from .commands import on_cluster, run
 from .tables import FIELD_END, ROW_END, epoch, label
@@ -52,6 +53,12 @@ def commands(selection: Sequence[str], cluster: str | None) -> Iterator[tuple[Jo
         yield JobId.of(number, cluster=cluster), command
 
 
+def error_file(job_id: JobId) -> str | None:
+    for row in _rows(("StdErr", "StdOut", "WorkDir"), [f"--jobs={job_id.local}"], job_id.cluster):
+        return error_pattern(job_id, *map(label, row.split(FIELD_END, 2)))
+    return None
+
+
 @functools.lru_cache(maxsize=1024)  # jobs that were submitted together have the same row
 def read_status(row: str) -> JobStatus:
     state, ending, priority, hosts, partition, account, submit, start, end, used, reason = row.split(FIELD_END, 10)
@@ -79,7 +86,4 @@ def _read_ending(text: str) -> tuple[int, int, bool]:
     if ":" in text:
         code, _, signal = text.partition(":")
         return int(code), int(signal), False
-    status = int(text or 0)
-    if status < 0 or status > 0xFFFF or (status > 0xFF and status & 0xFF):
-        return 0, STREAM_ERROR if status & 0x7F == STREAM_ERROR else 0, False
-    return status >> 8, status & 0x7F, bool(status & 0x80)
+    return read_wait_status(int(text or 0))
