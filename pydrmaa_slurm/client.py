@@ -11,7 +11,9 @@ from .describing.describe import describe
 from .errors import DrmCommunicationException, ExitTimeoutException, InvalidArgumentException, InvalidJobException
 from .model.descriptor import JobDescriptor
 from .model.outcome import JobInfo, job_info
+from .policy.loading import PolicySource, session_policy
 from .submitting.bulk import bulk_indices
+from .submitting.screening import Screen
 from .submitting.submitter import Submitter
 from .template import JobTemplate
 from .tracking.job import Job
@@ -26,12 +28,14 @@ ALL, ANY = JOB_IDS_SESSION_ALL.decode(), JOB_IDS_SESSION_ANY.decode()
 class Client:
     """Safe to share between threads. A timeout is in seconds, and may be infinite."""
 
-    def __init__(self, contact: str) -> None:
+    def __init__(self, contact: str, policy: PolicySource | None = None) -> None:
         self.contact: str = contact
         self.config = config.load()
+        policy = session_policy(policy, self.config)
         self.backend: backends.Backend = backends.connect(contact)
         self.tracker = tracker = Tracker(self.backend, self.config.cache_job_state)
         self.submitter = Submitter(self.backend, self.config.submit_retry_seconds, lambda: tracker.closed)
+        self._screen = None if policy is None else Screen(policy, self.submitter)
         self._controller = Controller(self.backend, tracker)
         self._usage = UsageFetcher(self.backend, tracker)
 
@@ -44,6 +48,8 @@ class Client:
 
     def launch(self, job: JobDescriptor, bulk: range | None = None) -> list[tuple[list[Job], JobDescriptor]]:
         """The session's new jobs, with the descriptor of each submission."""
+        if self._screen:
+            job = self._screen.admit(job, bulk)
         began = time.monotonic()
         parts = self.submitter.submit(job, bulk)
         try:

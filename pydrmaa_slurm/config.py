@@ -36,6 +36,9 @@ class Config:
     categories: Mapping[str, Entry] = attrs.Factory(dict)
     cache_job_state: float = 0
     submit_retry_seconds: float = 90
+    policy: Entry | None = None
+    policy_release: str | None = None
+    policy_lua: str | None = None
     files: tuple[str, ...] = ()  # those that were read
 
 
@@ -44,16 +47,20 @@ def load() -> Config:
     paths = [path for path in (SYSTEM_FILE, os.path.expanduser("~/.slurm_drmaa.conf")) if os.path.exists(path)]
     paths += filter(None, [os.environ.get("SLURM_DRMAA_CONF")])
     categories: dict[str, Entry] = {}
-    numbers: dict[str, float] = {}
+    values: dict[str, Any] = {}
     for path in paths:
         entries = _parse(path)
         if "job_categories" in entries:
             categories |= _categories(entries["job_categories"])
-        numbers |= {key: _seconds(key, entries[key]) for key in entries.keys() & _NUMBERS}
-    return Config(categories, files=tuple(paths), **numbers)
+        values |= {key: _seconds(key, entries[key]) for key in entries.keys() & _NUMBERS}
+        values |= {key: _text(key, entries[key]) or None for key in entries.keys() & _TEXTS}
+        if "policy" in entries:
+            values["policy"] = entries["policy"] if _text("policy", entries["policy"]) else None
+    return Config(categories, files=tuple(paths), **values)
 
 
 _NUMBERS = ("cache_job_state", "submit_retry_seconds")
+_TEXTS = ("policy_release", "policy_lua")
 
 
 def _categories(entry: Entry) -> dict[str, Entry]:
@@ -63,6 +70,12 @@ def _categories(entry: Entry) -> dict[str, Entry]:
         if not isinstance(category.value, str):
             raise DrmsInitException(f"{category.place}: the category {name!r} must be a quoted string of options")
     return entry.value
+
+
+def _text(key: str, entry: Entry) -> str:
+    if not isinstance(entry.value, str):
+        raise DrmsInitException(f"{entry.place}: {key} must be a quoted string")
+    return entry.value.strip()
 
 
 def _seconds(key: str, entry: Entry) -> int:

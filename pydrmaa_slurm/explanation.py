@@ -1,12 +1,17 @@
 """What a template would submit, and why, without submitting it."""
 
 import shlex
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from .model.descriptor import JobDescriptor
 from .template import JobTemplate
+
+if TYPE_CHECKING:
+    from .policy import PolicySource, Site, Verdict
 
 _PLACEHOLDER_COMMAND = "COMMAND"
 _UNITS = {"mem_per_node": "MiB", "mem_per_cpu": "MiB", "mem_per_gpu": "MiB", "tmp_disk": "MiB"}
@@ -17,7 +22,7 @@ _UNITS |= {"time_limit": "minutes", "time_min": "minutes"}
 class Field:
     name: str
     value: Any  # as JSON would have it
-    origin: str  # "category NAME", "attribute NAME", "specification" or "derived"
+    origin: str  # "category NAME", "attribute NAME", "specification", "policy" or "derived"
 
     def __str__(self) -> str:
         text = shlex.join(self.value) if isinstance(self.value, list) else str(self.value)
@@ -34,6 +39,11 @@ class Explanation:
     notes: tuple[str, ...]
     sbatch: tuple[str, ...]  # to be followed by the path of a file that holds `script`
     script: str
+    verdict: "Verdict | None" = None  # if there is a policy
+
+    @property
+    def refused(self) -> bool:
+        return self.verdict is not None and not self.verdict.accepted
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -43,30 +53,51 @@ class Explanation:
             "notes": list(self.notes),
             "sbatch": list(self.sbatch),
             "script": self.script,
+            **({"policy": _verdict_as_dict(self.verdict)} if self.verdict else {}),
         }
 
     def __str__(self) -> str:
         names = max(len(field.name) for field in self.fields)
         values = min(40, max(len(str(field)) for field in self.fields))
         lines = [f"{field.name:{names}}  {field!s:{values}}  {field.origin}" for field in self.fields]
-        lines += ["", f"min_cpus = {self.min_cpus_sum}", *self.notes, "", f"{shlex.join(self.sbatch)} SCRIPT"]
+        lines += ["", f"min_cpus = {self.min_cpus_sum}", *self.notes]
+        if self.verdict:
+            lines += ["", *_verdict_lines(self.verdict)]
+        if not self.refused:
+            lines += ["", f"{shlex.join(self.sbatch)} SCRIPT"]
         return "\n".join(lines)
 
 
-def explain(job: JobTemplate | str) -> Explanation:
-    """Takes a template, or a native specification alone. Needs neither a session nor Slurm."""
+def explain(job: JobTemplate | str, *, policy: "PolicySource | None" = None, site: "Site | None" = None) -> Explanation:
+    """Takes a template, or a native specification alone. Needs neither a session nor Slurm.
+
+    `policy` is judged in place of the one in slurm_drmaa.conf, as if on `site`.
+    """
+    return explain_on(job, policy, None if site is None else lambda _: site)
+
+
+def explain_on(
+    job: JobTemplate | str, policy: "PolicySource | None", read_site: "Callable[[str | None], Site] | None"
+) -> Explanation:
     from . import config
     from .backends.slurm.sbatch import invocation
     from .describing.describe import describe
+    from .policy import judge, load_policy
+    from .policy.loading import configured_policy
 
     template = JobTemplate(nativeSpecification=job) if isinstance(job, str) else job.copy()
     template.remoteCommand = template.remoteCommand or _PLACEHOLDER_COMMAND
-    descriptor, layers = describe(template, config.load())
+    settings = config.load()
+    descriptor, layers = describe(template, settings)
     origins = {"command": "attribute remoteCommand", **layers.origins}
     if template.jobEnvironment:
         origins["environment"] = "attribute jobEnvironment"
-    variable_names = tuple(name for name, _ in descriptor.environment)  # their values are secret
-    asked = {**descriptor.fields(), "environment": variable_names}
+    verdict = None
+    if (policy := configured_policy(settings) if policy is None else load_policy(policy)) is not None:
+        verdict = judge(policy, descriptor, partial(read_site, descriptor.cluster) if read_site else None)
+        descriptor = verdict.job
+        origins |= dict.fromkeys(verdict.changes, "policy")
+    asked = _shown(descriptor)
     fields = {
         name: Field(name, _plain(value), origins.get(name, "derived")) for name, value in asked.items() if value != ()
     }
@@ -83,7 +114,44 @@ def explain(job: JobTemplate | str) -> Explanation:
         tuple(layers.notes),
         tuple(sbatch.command),
         sbatch.script,
+        verdict,
     )
+
+
+def _shown(job: JobDescriptor) -> dict[str, Any]:
+    return {**job.fields(), "environment": tuple(name for name, _ in job.environment)}  # their values are secret
+
+
+def _rewritten(verdict: "Verdict") -> dict[str, list[Field | None]]:
+    """Each field before and after."""
+    sides = _shown(verdict.asked), _shown(verdict.job)
+    return {
+        name: [None if side.get(name, ()) == () else Field(name, _plain(side[name]), "") for side in sides]
+        for name in verdict.changes
+    }
+
+
+def _verdict_as_dict(verdict: "Verdict") -> dict[str, Any]:
+    return {
+        "accepted": verdict.accepted,
+        "reason": verdict.reason,
+        "messages": list(verdict.messages),
+        "rewritten": {
+            name: {"from": old and old.value, "to": new and new.value}
+            for name, (old, new) in _rewritten(verdict).items()
+        },
+    }
+
+
+def _verdict_lines(verdict: "Verdict") -> list[str]:
+    return [
+        "policy: accepted" if verdict.accepted else f"policy: refused ({verdict.reason})",
+        *(f"  message: {message}" for message in verdict.messages),
+        *(
+            f"  rewritten: {name}: {old or 'unset'} -> {new or 'unset'}"
+            for name, (old, new) in _rewritten(verdict).items()
+        ),
+    ]
 
 
 def _plain(value: object) -> object:

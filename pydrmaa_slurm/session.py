@@ -1,5 +1,6 @@
 """The process's one DRMAA session, with the stock `drmaa` package's interface."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .client import Client
+    from .policy import PolicySource
 
 _opening = ForkSafe()
 _client: "Client | None" = None
@@ -72,8 +74,10 @@ class Session:
     drmaaImplementation = f"pydrmaa-slurm {__version__}"
     version = Version(1, 0)
 
-    def __init__(self, contactString: str | bytes | None = None) -> None:
+    def __init__(self, contactString: str | bytes | None = None, *, policy: "PolicySource | None" = None) -> None:
         self.contactString = contactString
+        if policy is not None:  # a bare `initialize()` must not lose it
+            self.initialize = functools.partial(self.initialize, policy=policy)  # type: ignore[method-assign]
 
     def __enter__(self) -> "Session":
         self.initialize(self.contactString)
@@ -83,13 +87,13 @@ class Session:
         self.exit()
 
     @staticmethod
-    def initialize(contactString: str | bytes | None = None) -> None:
+    def initialize(contactString: str | bytes | None = None, *, policy: "PolicySource | None" = None) -> None:
         from .client import Client
 
         global _client
         if _client is None:
             # Outside the lock: connecting takes others, and a fork takes them all.
-            client = Client(as_text(contactString or "").strip() or _default_contact())
+            client = Client(as_text(contactString or "").strip() or _default_contact(), policy)
             with _opening.lock:
                 if _client is None:
                     _client = client

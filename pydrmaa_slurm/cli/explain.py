@@ -8,23 +8,38 @@ from .options import SPECIFICATION_HELP, add_json
 
 SUMMARY = "show what a native specification would submit"
 USAGE = "[options] SPEC"
+REFUSED = 1
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("spec", nargs="*", metavar="SPEC", help=SPECIFICATION_HELP)
     parser.add_argument("--category", metavar="NAME", help="a job category from slurm_drmaa.conf")
+    parser.add_argument("--policy", metavar="FILE", help="a job_submit.lua, or FILE.py:FUNCTION, to judge the job")
+    parser.add_argument("--release", metavar="YY.MM", help="the Slurm release that a Lua policy runs under")
+    parser.add_argument("--lua", metavar="5.X", help="the version of Lua that this Slurm was built with")
+    parser.add_argument("--contact", metavar="C", help="the cluster whose release and partitions the policy sees")
     add_json(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     import json
     import shlex
+    from contextlib import ExitStack, closing
 
-    from ..explanation import explain
+    from .. import backends, config
+    from ..explanation import explain_on
+    from ..policy.loading import configured_policy, load_policy
     from ..template import JobTemplate
 
     text = arguments.spec[0] if len(arguments.spec) == 1 else shlex.join(arguments.spec)
-    explanation = explain(JobTemplate(nativeSpecification=text, jobCategory=arguments.category))
+    template = JobTemplate(nativeSpecification=text, jobCategory=arguments.category)
+    if arguments.policy is None:
+        policy = configured_policy(config.load(), release=arguments.release, lua=arguments.lua)
+    else:
+        policy = load_policy(arguments.policy, release=arguments.release, lua=arguments.lua)
+    with ExitStack() as stack:
+        backend = stack.enter_context(closing(backends.connect(arguments.contact))) if arguments.contact else None
+        explanation = explain_on(template, policy, backend.site if backend else None)
     report = json.dumps(explanation.as_dict(), indent=2) if arguments.json else str(explanation)
     sys.stdout.buffer.write(os.fsencode(report + "\n"))
-    return 0
+    return REFUSED if explanation.refused else 0

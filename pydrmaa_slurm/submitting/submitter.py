@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import attrs
 
@@ -19,6 +20,7 @@ from .folders import check_working_directory, create_log_folders, folders_need_i
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Submitted = tuple[JobId, JobDescriptor]
 
 
@@ -55,10 +57,13 @@ class Submitter:
         return done
 
     def traits(self, job: JobDescriptor) -> Traits:
+        return self.patiently(lambda: self.backend.traits(job.cluster))
+
+    def patiently(self, ask: Callable[[], T]) -> T:
         deadline = time.monotonic() + self.patience
         while True:
             try:
-                return self.backend.traits(job.cluster)
+                return ask()
             except DrmCommunicationException:
                 if self.is_closed() or time.monotonic() + SETTLE > deadline:
                     raise

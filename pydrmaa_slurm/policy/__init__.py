@@ -1,0 +1,20 @@
+"""A site's rules, applied to a job before it reaches a backend."""
+
+from ..model.site import Site
+from .loading import PolicySource, load_policy
+from .lua.adapter import LuaPolicy
+from .seam import Policy, Refusal, Verdict, current_site, enforce, judge, tell
+
+__all__ = [
+    "LuaPolicy",
+    "Policy",
+    "PolicySource",
+    "Refusal",
+    "Site",
+    "Verdict",
+    "current_site",
+    "enforce",
+    "judge",
+    "load_policy",
+    "tell",
+]

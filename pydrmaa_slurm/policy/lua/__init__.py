@@ -1,0 +1,1 @@
+"""Slurm's interface for job_submit.lua, without Slurm."""

@@ -1,0 +1,73 @@
+"""The errors that scripts refuse jobs with, and what sbatch prints for each."""
+
+import os
+
+from ..seam import UNSPECIFIED
+
+_ERRORS = {
+    2000: ("INVALID_PARTITION_NAME", "Invalid partition name specified"),
+    2001: ("DEFAULT_PARTITION_NOT_SET", "No partition specified or system default partition"),
+    2002: ("ACCESS_DENIED", "Access/permission denied"),
+    2003: ("JOB_MISSING_REQUIRED_PARTITION_GROUP", "User's group not permitted to use this partition"),
+    2004: ("REQUESTED_NODES_NOT_IN_PARTITION", "Requested nodes not in this partition"),
+    2005: ("TOO_MANY_REQUESTED_CPUS", "More processors requested than permitted"),
+    2006: ("INVALID_NODE_COUNT", "Node count specification invalid"),
+    2008: ("JOB_MISSING_SIZE_SPECIFICATION", "Job size specification needs to be provided"),
+    2009: ("JOB_SCRIPT_MISSING", "Job script not specified"),
+    2010: ("USER_ID_MISSING", "Invalid user id"),
+    2012: ("PATHNAME_TOO_LONG", "Pathname of a file, directory or other parameter too long"),
+    2014: ("REQUESTED_NODE_CONFIG_UNAVAILABLE", "Requested node configuration is not available"),
+    2015: ("REQUESTED_PART_CONFIG_UNAVAILABLE", "Requested partition configuration not available now"),
+    2018: ("INVALID_NODE_NAME", "Invalid node name specified"),
+    2023: ("BAD_DIST", "Task distribution specification invalid"),
+    2025: ("BAD_TASK_COUNT", "Task count specification invalid"),
+    2029: ("INVALID_FEATURE", "Invalid feature specification"),
+    2036: ("NOT_SUPPORTED", "Requested operation not supported on this system"),
+    2037: ("DISABLED", "Requested operation is presently disabled"),
+    2038: ("DEPENDENCY", "Job dependency problem"),
+    2039: ("BATCH_ONLY", "Only batch jobs are accepted or processed"),
+    2044: ("INVALID_TASK_MEMORY", "Memory required by task is not available"),
+    2045: ("INVALID_ACCOUNT", "Invalid account or account/partition combination specified"),
+    2048: ("INVALID_LICENSES", "Invalid license specification"),
+    2050: (
+        "ACCOUNTING_POLICY",
+        "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)",
+    ),
+    2051: ("INVALID_TIME_LIMIT", "Requested time limit is invalid (missing or exceeds some limit)"),
+    2052: ("RESERVATION_ACCESS", "Access denied to requested reservation"),
+    2053: ("RESERVATION_INVALID", "Requested reservation is invalid"),
+    2054: ("INVALID_TIME_VALUE", "Invalid time specified"),
+    2056: ("RESERVATION_NOT_USABLE", "Requested reservation not usable now"),
+    2057: ("INVALID_WCKEY", "Invalid wckey specification"),
+    2066: ("INVALID_QOS", "Invalid qos specification"),
+    2068: ("NODE_NOT_AVAIL", "Required node not available (down, drained or reserved)"),
+    2069: ("INVALID_CPU_COUNT", "CPU count specification invalid"),
+    2070: ("PARTITION_NOT_AVAIL", "Required partition not available (inactive or drain)"),
+    2072: ("INVALID_GRES", "Invalid generic resource (gres) specification"),
+    2081: ("INVALID_ARRAY", "Invalid job array specification"),
+    2090: ("INTERNAL", "Slurm internal error, contact system administrator"),
+    2101: ("PARTITION_DOWN", "Partition in DOWN state"),
+    2105: ("SUBMISSIONS_DISABLED", "System submissions disabled"),
+    2115: ("INVALID_TRES", "Invalid Trackable RESource (TRES) specification"),
+    2119: ("INVALID_GRES_TYPE", "Invalid GRES specification (with and without type identification)"),
+    2122: ("UNSUPPORTED_GRES", "Requested GRES option unsupported by configured SelectType plugin"),
+    2123: ("INVALID_NICE", "Invalid --nice value"),
+    8000: ("MISSING_TIME_LIMIT", "Time limit specification required, but not provided"),
+}
+_NAMED_IN_22_05 = (2002, 2006, 2008, 2045, 2048, 2050, 2051, 8000)
+_FIRST_OF_SLURM = 1000  # lower codes are the operating system's
+
+
+def named_codes(release: str) -> dict[str, int]:
+    if release < "23.02":
+        return {f"ESLURM_{_ERRORS[code][0]}": code for code in _NAMED_IN_22_05}
+    return {f"ESLURM_{name}": code for code, (name, _) in _ERRORS.items()} | {"SLURM_SUCCESS": 0, "SLURM_ERROR": -1}
+
+
+def reason_for(code: int, name: str) -> str:
+    """`name` is that of an error which is not listed here, if the script used one."""
+    if code in _ERRORS:
+        return _ERRORS[code][1]
+    if code < 0:
+        return UNSPECIFIED if code == -1 else "Unknown negative error number"
+    return name or (os.strerror(code) if code < _FIRST_OF_SLURM else f"Slurm error {code}")
