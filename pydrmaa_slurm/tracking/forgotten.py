@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from ..backends.base import Backend, Traits
-from ..errors import DrmaaException
+from ..errors import AuthorizationException, DrmaaException
 from ..model.status import CLOCK_SKEW, UNKNOWN, JobStatus
 from .job import Job
 
@@ -40,6 +40,8 @@ class Forgotten:
             return ends
         try:
             records = self._backend.recall([job.id for job in jobs], TIMEOUT)
+        except AuthorizationException:  # the record is there for whoever renews the credentials
+            raise
         except DrmaaException as error:
             if not self._down:
                 log.warning("accounting does not answer; jobs that the controller forgot wait for it: %s", error.text)

@@ -1,6 +1,7 @@
 """Which jobs are still to be reaped, and how long ended ones are kept."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 
 from .job import Job
 
@@ -16,8 +17,10 @@ class Ledger:
         self.ended: OrderedDict[Job, None] = OrderedDict()  # of those, in the order of their ends
         self._reported: OrderedDict[Job, None] = OrderedDict()
         self._reaped: OrderedDict[Job, None] = OrderedDict()
+        self.listener: Callable[[Job], None] = lambda _: None  # hears of each end, under the tracker's lock
 
     def on_end(self, job: Job) -> None:
+        self.listener(job)
         if job in self.unreaped:
             self.ended[job] = None
         if job.cancelled_by_us or not any(each in self.unreaped for each in (job, *(job.tasks or ()))):

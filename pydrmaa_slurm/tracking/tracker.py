@@ -34,6 +34,7 @@ class Tracker(ForkSafe):
         self._backend, self._max_age = backend, max(MAX_AGE, max_age)
         self._watchers: dict[str | None, Watcher] = {}
         self._strangers: dict[str | None, Strangers] = {}
+        self._waiters = 0
         self.ledger = Ledger()
         self.closed = False
         super().__init__()
@@ -41,7 +42,7 @@ class Tracker(ForkSafe):
         self._is_told = backend.subscribe(self._tell)
 
     def after_fork(self) -> None:
-        inherited, self._watchers, self._strangers = self._watchers, {}, {}
+        inherited, self._watchers, self._strangers, self._waiters = self._watchers, {}, {}, 0
         self._changed = threading.Condition(self.lock)
         for cluster, watcher in inherited.items():
             self.watcher(cluster).inherit(watcher)
@@ -59,6 +60,7 @@ class Tracker(ForkSafe):
                 self._watchers[cluster] = watcher = Watcher(
                     self._backend, cluster, self.lock, self._changed, self._max_age, self.ledger.on_end, self._is_told
                 )
+                watcher.waiters = self._waiters
                 if self.closed:
                     watcher.close()
             return self._watchers[cluster]
@@ -114,6 +116,8 @@ class Tracker(ForkSafe):
                 watcher.refresh(job)
                 if watcher.failure:  # not InternalException, which Galaxy takes to mean that the job succeeded
                     raise DrmCommunicationException(f"the job watcher died: {watcher.failure!r}") from watcher.failure
+                if not job.status.ended:
+                    watcher.check_credentials()
             if job.status.ended:
                 job.fresh_until = float("inf")
                 self.ledger.on_report(job)
@@ -124,38 +128,48 @@ class Tracker(ForkSafe):
         with self.lock:
             if done():
                 return True
-            with self._waiting() as watchers:
+            with self._waiting():
+                for watcher in [each for each in self._watchers.values() if each.refusal]:
+                    watcher.refresh()
                 while not done():
-                    self._check(watchers)
+                    self._check()
                     if (left := deadline - time.monotonic()) <= 0:
                         break
                     self._changed.wait(min(left, _LONGEST_SLEEP))
                 else:
                     return True
-                for watcher in watchers:
+                for watcher in list(self._watchers.values()):
                     watcher.refresh()
-                self._check(watchers)
+                self._check()
             return bool(done())
 
-    @contextmanager
-    def _waiting(self) -> Iterator[list[Watcher]]:
-        watchers = list(self._watchers.values())
-        for watcher in watchers:
-            watcher.waiters += 1
-        try:
-            for watcher in watchers:
-                watcher.rouse()
-            yield watchers
-        finally:
-            for watcher in watchers:
-                watcher.waiters -= 1
+    def wake(self) -> None:
+        """Have `wait_until` look again, because something other than a job's state has changed."""
+        with self.lock:
+            self._changed.notify_all()
 
-    def _check(self, watchers: list[Watcher]) -> None:
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        self._count_waiters(+1)
+        try:
+            for watcher in self._watchers.values():
+                watcher.rouse()
+            yield
+        finally:
+            self._count_waiters(-1)
+
+    def _count_waiters(self, change: int) -> None:
+        self._waiters += change
+        for watcher in self._watchers.values():
+            watcher.waiters = self._waiters
+
+    def _check(self) -> None:
         if self.closed:
             raise NoActiveSessionException("the session was closed")
-        for watcher in watchers:
+        for watcher in self._watchers.values():
             if watcher.failure:
                 raise InternalException(f"the job watcher died: {watcher.failure!r}") from watcher.failure
+            watcher.check_credentials()
 
     def _tell(self) -> None:
         with self.lock:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from itertools import islice
 
 import attrs
@@ -29,13 +30,13 @@ class UsageFetcher:
         self._backend, self._tracker = backend, tracker
         self._next_try = float("-inf")
 
-    def fetch(self, job: Job) -> None:
-        """For an ended job, and in the same request for others that are yet to be reaped."""
+    def fetch(self, job: Job, ended: Iterable[Job] | None = None) -> None:
+        """For an ended job, and in the same request for others: by default those that are yet to be reaped."""
         deadline = time.monotonic() + _PATIENCE
         if not _lacks_usage(job) or time.monotonic() < self._next_try:
             return
         with self._tracker.lock:
-            others = islice(self._tracker.ledger.ended, _BATCH)
+            others = islice(self._tracker.ledger.ended if ended is None else ended, _BATCH)
             jobs = {job, *(each for each in others if _lacks_usage(each) and each.id.cluster == job.id.cluster)}
         try:
             while self._ask(jobs) and _lacks_usage(job) and time.monotonic() < deadline:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ..backends.base import Backend, Traits
-from ..errors import DrmaaException
+from ..errors import AuthorizationException, DrmaaException
 from ..model.status import PAUSED_STATES, JobStatus, of_array
 from .forgotten import Forgotten
 from .job import Job
@@ -33,10 +33,10 @@ class Watcher:
     ) -> None:
         self._backend, self._cluster, self._changed = backend, cluster, changed
         self._max_age, self._on_end, self._is_told = max_age, on_end, is_told
-        self.live: dict[Job, None] = {}
+        self.live: dict[Job, Job | None] = {}  # each with its array, if that is tracked too
         self.waiters = 0
         self.failure: BaseException | None = None  # what killed the last thread
-        self._arrays: dict[Job, None] = {}
+        self.refusal: str | None = None  # if the last round's credentials were refused, in what words
         self._pace, self._forgotten = Pace(), Forgotten(backend)
         self._traits: Traits | None = None
         self._wake = threading.Condition(lock)
@@ -53,20 +53,21 @@ class Watcher:
                 self._on_end(job)
             else:
                 job.fresh_until = job.known_at + self._max_age
-                (self._arrays if job.tasks else self.live)[job] = None
+                self.live.update(dict.fromkeys(job.unfinished(), job if job.tasks else None))
         self._pace.excite(now)
         self._told = self._is_told
         self.rouse()
 
     def inherit(self, parents: "Watcher") -> None:
         """In a forked child: take over the jobs, but poll only once someone asks about them."""
-        self.live, self._arrays = parents.live, parents._arrays
+        self.live = parents.live
 
-    def acted_on(self, jobs: Iterable[Job]) -> None:
+    def acted_on(self, jobs: Sequence[Job]) -> None:
         self._acted_at = now = time.monotonic()
-        for job in (*jobs, *self._arrays):
+        for job in (*jobs, *self._arrays_of(jobs)):
             job.acted_at, job.fresh_until = now, 0
         self._pace.excite(now)
+        self._wake.notify()
 
     def tell(self) -> None:
         self._told = True
@@ -84,10 +85,12 @@ class Watcher:
         """Return when the state of one job, or of all, is fresh, or when the controller is slow or down."""
         asked = time.monotonic()
         since = max(job.acted_at if job else self._acted_at, asked - self._max_age)
-        if not self._outage:
+        if self.refusal:  # the credentials may have been renewed since
+            since = asked
+        if not self._is_down():
             self._demanded = max(self._demanded, since)
         self.rouse()
-        while self._running and self.live and not (self._outage or self._closed) and self._finished < since:
+        while self._running and self.live and not (self._is_down() or self._closed) and self._finished < since:
             waiting_since = self._begun if self._begun > self._finished else asked
             if (left := waiting_since + PATIENCE + 2 * self._pace.duration - time.monotonic()) <= 0:
                 return
@@ -106,6 +109,13 @@ class Watcher:
         if missing := [job for job in jobs if job.missing_since and not job.status.ended]:
             ends = self._forgotten.resolve(missing, self._learn_traits())
             self._record({job: ends.get(job) for job in missing}, began)
+
+    def check_credentials(self) -> None:
+        if self.refusal and self.live:
+            raise AuthorizationException(self.refusal)
+
+    def _is_down(self) -> bool:
+        return self._outage and not self.refusal
 
     def _run(self) -> None:
         try:
@@ -155,6 +165,7 @@ class Watcher:
                 self._pace.excite(time.monotonic())
             elif not self._outage:
                 self._pace.duration = min(duration, SLOWEST, 2 * self._pace.duration + 0.1)  # not one slow answer's
+            self.refusal = outage.text if isinstance(outage, AuthorizationException) else None
             self._outage, self._finished = outage is not None, self._begun
             self._changed.notify_all()
 
@@ -170,6 +181,7 @@ class Watcher:
         with self._changed:
             now = time.monotonic()
             fresh_until = expiry(began, now, self._max_age)
+            arrays = self._arrays_of(answers)
             for job, status in answers.items():
                 outdated = began < max(job.acted_at, job.known_at) and not (status and status.ended)
                 if job.status.ended or outdated:
@@ -180,13 +192,15 @@ class Watcher:
                 else:
                     job.known_at, job.confirmed = began, True
                     self._update(job, status, now)
-            for array in list(self._arrays):
-                tasks = array.tasks or []
-                if any(task in answers for task in tasks):
-                    array.fresh_until = min((task.fresh_until for task in array.unfinished()), default=0)
-                    array.suspended_by_us = any(task.suspended_by_us for task in tasks)
-                    self._update(array, of_array([task.status for task in tasks]), now)
+            for array in arrays:
+                tasks = array.unfinished()
+                array.fresh_until = min((task.fresh_until for task in tasks), default=0)
+                array.suspended_by_us = any(task.suspended_by_us for task in tasks)
+                self._update(array, of_array([task.status for task in tasks or array.tasks or ()]), now)
             self._changed.notify_all()
+
+    def _arrays_of(self, jobs: Iterable[Job]) -> list[Job]:
+        return list(filter(None, dict.fromkeys(map(self.live.get, jobs))))
 
     def _update(self, job: Job, status: JobStatus, now: float) -> None:
         if status is job.status:
@@ -197,5 +211,5 @@ class Watcher:
         job.set(status)
         if status.ended:
             job.fresh_until = 0  # so that the tracker learns when the end is first reported
-            del (self._arrays if job.tasks else self.live)[job]
+            self.live.pop(job, None)
             self._on_end(job)
