@@ -1,5 +1,8 @@
 """DRMAA 1.0 for Slurm. `import pydrmaa_slurm as drmaa` stands in for the stock package."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from . import const, errors
 from .const import (
     ATTR_BUFFER,
@@ -78,12 +81,36 @@ from .errors import (
     TryLaterException,
     UnsupportedAttributeException,
 )
-from .explanation import explain
-from .model.descriptor import JobDescriptor
-from .model.outcome import JobInfo
-from .session import Session
-from .template import JobTemplate
 from .version import VERSION, __version__
+
+if TYPE_CHECKING:
+    from .executor import Executor, JobFailedException, JobFuture, PartlySubmittedException
+    from .explanation import explain
+    from .model.descriptor import JobDescriptor
+    from .model.outcome import JobInfo
+    from .session import Session
+    from .template import JobTemplate
+else:  # loaded on first use, which keeps the import and the command's start quick
+    _LAZY = {
+        **dict.fromkeys(("Executor", "JobFailedException", "JobFuture", "PartlySubmittedException"), "executor"),
+        "explain": "explanation",
+        "JobDescriptor": "model.descriptor",
+        "JobInfo": "model.outcome",
+        "Session": "session",
+        "JobTemplate": "template",
+    }
+
+    def __getattr__(name):
+        if name == "session":  # the stock package has this submodule too
+            return import_module(".session", __name__)
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY})
+
 
 __all__ = [
     "ATTR_BUFFER",
@@ -134,6 +161,7 @@ __all__ = [
     "DrmaaException",
     "DrmsExitException",
     "DrmsInitException",
+    "Executor",
     "ExitTimeoutException",
     "HoldInconsistentStateException",
     "IllegalStateException",
@@ -146,6 +174,8 @@ __all__ = [
     "InvalidJobTemplateException",
     "JobControlAction",
     "JobDescriptor",
+    "JobFailedException",
+    "JobFuture",
     "JobInfo",
     "JobState",
     "JobSubmissionState",
@@ -153,6 +183,7 @@ __all__ = [
     "NoActiveSessionException",
     "NoDefaultContactStringSelectedException",
     "OutOfMemoryException",
+    "PartlySubmittedException",
     "ReleaseInconsistentStateException",
     "ResumeInconsistentStateException",
     "Session",

@@ -38,13 +38,13 @@ class Controller(NamedTuple):
 
     def control_one(self, job: Job, action: str) -> None:
         """For the bare id of an array, it is enough that the action applies to some of the tasks."""
-        if not self._control(job.unfinished(), action) and action in RULES:
+        if not self.control(job.unfinished(), action) and action in RULES:
             raise RULES[action].error(f"cannot {action} job {job.id}: it is {job.state}")
 
     def control_all(self, action: str) -> None:
         with self.tracker.lock:
             jobs = [each for job in self.tracker.ledger.unreaped for each in job.unfinished()]
-        changed = set(self._control(jobs, action))
+        changed = set(self.control(jobs, action))
         if rule := RULES.get(action):
             left = [job for job in jobs if not (job in changed or job.status.ended or job.state in rule.already)]
             if left:
@@ -53,7 +53,7 @@ class Controller(NamedTuple):
                     f" which is {left[0].state}; {len(changed)} were changed"
                 )
 
-    def _control(self, jobs: Sequence[Job], action: str) -> list[Job]:
+    def control(self, jobs: Sequence[Job], action: str) -> list[Job]:
         """Returns the jobs that were changed. One cluster's failure does not spare the others' jobs."""
         changed, failures = [], []
         for group in by_cluster(jobs).values():

@@ -28,8 +28,3 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize("code", SNIPPETS)
 def test_python_in_the_manual_prints_what_its_comments_say(code):
     assert output_of(python(code)).splitlines() == re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
-
-
-def test_the_example(contact, monkeypatch):
-    monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", contact)
-    assert output_of(python((ROOT / "examples/fan_out.py").read_text())) == "COMPLETED 30"

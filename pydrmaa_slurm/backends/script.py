@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
@@ -55,12 +55,23 @@ def launcher_directory(job: JobDescriptor) -> str:
 
 
 def batch_script(job: JobDescriptor, carried: list[str]) -> str:
-    return "\n".join(_lines(job, carried)) + "\n"
-
-
-def _lines(job: JobDescriptor, carried: list[str]) -> Iterator[str]:
     # sh would drop exported functions such as `module`; -p keeps BASH_ENV and SHELLOPTS from acting here.
-    yield "#!/bin/bash -p"
+    lines = ["#!/bin/bash -p"]
+    if job.commands:
+        # They follow the script as data, one to a line, so that bash parses only the task's own.
+        body = [*_preparations(job, carried), 'eval "${pydrmaa_line:?}"', "exit"]
+        lines.append(f'mapfile -s $((LINENO + {len(body)} + SLURM_ARRAY_TASK_ID)) -n 1 -t pydrmaa_line <"$0"')
+        lines += [*body, *map(exec_line, job.commands)]
+    else:
+        lines += [*_preparations(job, carried), exec_line(job.command)]
+    return "\n".join(lines) + "\n"
+
+
+def exec_line(command: Sequence[str]) -> str:
+    return "exec -- " + " ".join(map(quote, command))
+
+
+def _preparations(job: JobDescriptor, carried: list[str]) -> Iterator[str]:
     yield f"unset {TOKEN}"
     redirections = list(_redirections(job))
     if redirections:
@@ -75,7 +86,6 @@ def _lines(job: JobDescriptor, carried: list[str]) -> Iterator[str]:
     yield "cd -P " + '"$SLURM_ARRAY_TASK_ID"'.join(map(quote, job.working_directory.split(patterns.INDEX))) + " || exit"
     for index, name in enumerate(carried):
         yield f'export {name}="${{{CARRIER}{index}?}}"; unset {CARRIER}{index}'
-    yield "exec -- " + " ".join(map(quote, job.command))
 
 
 def _redirections(job: JobDescriptor) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The command, its arguments and its environment."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -28,11 +29,21 @@ def command_line(command: str, args: Sequence[str], directory: str) -> tuple[str
     check_text("remoteCommand", command)
     words = [command] if os.path.isfile(os.path.join(directory, fill(command))) else _split(command.strip())
     program, *arguments = (check_text("an argument", fill(word)) for word in (*words, *args))
+    return (_located(program, directory), *arguments)
+
+
+def exact_commands(commands: Iterable[Sequence[str]], directory: str) -> tuple[tuple[str, ...], ...]:
+    """Commands that are already lists of words: nothing is split or filled in."""
+    locate = functools.cache(lambda program: _located(program, directory))
+    return tuple((locate(program), *arguments) for program, *arguments in commands)
+
+
+def _located(program: str, directory: str) -> str:
     if "/" not in program and os.path.isfile(os.path.join(directory, program)):
         import shutil
 
-        program = program if shutil.which(program) else f"./{program}"
-    return (program, *arguments)
+        return program if shutil.which(program) else f"./{program}"
+    return program
 
 
 def _split(command: str) -> list[str]:

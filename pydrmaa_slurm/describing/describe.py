@@ -1,6 +1,7 @@
 """Turn the layered fields into a descriptor whose paths are absolute and whose parts agree."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from native_spec_grammar import Array
@@ -11,7 +12,7 @@ from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..template import JobTemplate
 from . import paths
-from .command import check_text, command_line, variables
+from .command import check_text, command_line, exact_commands, variables
 from .layers import ATTRIBUTE, Layers
 
 
@@ -20,22 +21,34 @@ class Description(NamedTuple):
     layers: Layers
 
 
-def describe(template: JobTemplate, config: Config, indices: range | None = None) -> Description:
-    """With `indices`, the job is a bulk. Reads the file system but changes nothing."""
+def describe(
+    template: JobTemplate,
+    config: Config,
+    indices: range | None = None,
+    *,
+    commands: Sequence[Sequence[str]] = (),
+    keywords: Sequence[tuple[str, str]] = (),
+) -> Description:
+    """With `indices`, the job is a bulk. Reads the file system but changes nothing.
+
+    `commands` replace the template's: one, or one for each index. `keywords` are (name, option) and rank as attributes.
+    """
     scalars, vectors = template.snapshot()
     for name, text in scalars.items():
         if name != "nativeSpecification" or not text.isascii():  # the grammar says more about the rest
             check_text(name, text)
-    layers = Layers(scalars, [check_text("email", each) for each in vectors.get("email", ())], config.categories)
+    addresses = [check_text("email", each) for each in vectors.get("email", ())]
+    layers = Layers(scalars, addresses, config.categories, keywords)
     fields = layers.fields
     _settle_array(fields, indices)
     directory = fields["working_directory"] = paths.working_directory(fields.get("working_directory", ""))
-    command = command_line(scalars.get("remoteCommand", ""), vectors.get("args", ()), directory)
+    exact = exact_commands(commands, directory)
+    command = exact[0] if exact else command_line(scalars.get("remoteCommand", ""), vectors.get("args", ()), directory)
     fields.setdefault("name", os.path.basename(command[0]) or "job")
     _settle_streams(fields, layers.origins)
     _settle_hosts(fields, layers.origins)
     _settle_environment(fields, variables(vectors.get("jobEnvironment", ())))
-    descriptor = JobDescriptor(command=command, **fields)
+    descriptor = JobDescriptor(command=command, commands=exact if indices else (), **fields)
     _check_dependency(descriptor)
     return Description(descriptor, layers)
 
@@ -45,7 +58,7 @@ def _settle_array(fields: dict[str, Any], indices: range | None) -> None:
     if indices is not None:
         if asked and asked.ranges:
             raise ConflictingAttributeValuesException(
-                f"runBulkJobs gives the indices, so --array can only throttle it, as in --array=%5, not {asked}"
+                f"a bulk has its own indices, so --array can only throttle it, as in --array=%5, not {asked}"
             )
         fields["array"] = Array.of([indices], asked.throttle if asked else None)
     elif asked and asked.ranges:

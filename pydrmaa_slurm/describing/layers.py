@@ -17,12 +17,20 @@ ATTRIBUTE = "attribute"
 class Layers:
     """The fields that were asked for, with where each came from and the dialect readings applied."""
 
-    def __init__(self, scalars: Mapping[str, str], addresses: Sequence[str], categories: Mapping[str, Entry]) -> None:
+    def __init__(
+        self,
+        scalars: Mapping[str, str],
+        addresses: Sequence[str],
+        categories: Mapping[str, Entry],
+        keywords: Sequence[tuple[str, str]] = (),
+    ) -> None:
         self.fields: dict[str, Any] = {}
         self.origins: dict[str, str] = {}
         self.notes: list[str] = []
         self._lay_category(scalars.get("jobCategory"), categories)
         self._lay_attributes(attributes.requests(scalars, addresses))
+        for name, option in keywords:
+            self._lay_options(option, f"keyword {name}", name)
         self._lay_options(scalars.get("nativeSpecification", ""), SPECIFICATION, "native specification")
         self._lay_attributes(attributes.consequences(scalars, addresses, self.fields))
         self.notes += attributes.dialect_notes(scalars)

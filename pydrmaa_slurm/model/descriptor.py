@@ -21,6 +21,7 @@ from native_spec_grammar import (
 )
 
 from .counts import Counts, derive_counts
+from .patterns import NO_INDEX
 
 
 @attrs.frozen
@@ -44,6 +45,7 @@ class JobDescriptor:
     """
 
     command: tuple[str, ...]
+    commands: tuple[tuple[str, ...], ...] = attrs.field(default=(), repr=False)  # if set, task n runs the nth
     environment: tuple[tuple[str, str], ...] = attrs.field(default=(), repr=False)  # added to the inherited one
     working_directory: str  # absolute; in an array it may hold the index placeholder
     stdin: str | None = None  # absolute patterns: see model.patterns
@@ -123,6 +125,12 @@ class JobDescriptor:
     def fields(self) -> Mapping[str, Any]:
         """The fields that are set."""
         return {name: value for name, default in _DEFAULTS if (value := getattr(self, name)) is not default}
+
+    def index_of(self, task: int | None) -> int:
+        """What %a gives in the task that Slurm numbers so."""
+        if task is None:
+            return NO_INDEX
+        return self.bulk_part.offset + self.bulk_part.step * task if self.bulk_part else task
 
     @property
     def counts(self) -> Counts:

@@ -1,17 +1,23 @@
 """Fit a bulk into job arrays that the cluster will take."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import attrs
 
-from native_spec_grammar import Array
+from native_spec_grammar import Array, Condition, Dependency
 from native_spec_grammar.limits import MAX_ARRAY_TASKS
 
 from ..backends.base import Traits
-from ..errors import InvalidArgumentException
+from ..backends.environment import passage
+from ..backends.script import batch_script, exec_line
+from ..errors import ConflictingAttributeValuesException, InvalidArgumentException, InvalidAttributeValueException
 from ..model.descriptor import BulkPart, JobDescriptor
+from ..model.job_id import JobId
 
 _LARGEST_INDEX = 2**31 - 1
+_SCRIPT_MARGIN = 256  # bytes, for what a site's policy may add
 
 
 def bulk_indices(begin: int, end: int, step: int) -> range:
@@ -42,6 +48,46 @@ def split_bulk(job: JobDescriptor, indices: range, traits: Traits) -> Iterator[J
     for beyond in _batches(indices[fitting:], size):
         part = BulkPart(indices, beyond.start, beyond.step)
         yield attrs.evolve(job, array=Array.of([range(len(beyond))], throttle), bulk_part=part)
+
+
+def pack(job: JobDescriptor, traits: Traits) -> list[JobDescriptor]:
+    """Share the job's commands out among arrays whose tasks and scripts are within the cluster's limits."""
+    whole, throttle = range(len(job.commands)), job.array.throttle if job.array else None
+
+    def part(start: int, stop: int) -> JobDescriptor:
+        array, commands = Array.of([range(stop - start)], throttle), job.commands[start:stop]
+        return attrs.evolve(job, command=commands[0], commands=commands, array=array, bulk_part=BulkPart(whole, start))
+
+    sizes = [len(os.fsencode(exec_line(command))) + 1 for command in job.commands]
+    preamble = len(os.fsencode(batch_script(part(whole[-1], whole.stop), passage(job).carried))) - sizes[-1]
+    room = traits.script_limit - preamble - _SCRIPT_MARGIN
+    most = min(traits.index_limit, traits.task_limit) or len(whole)  # where arrays are disabled, Slurm says so
+    starts, used = [0], 0
+    for index, size in enumerate(sizes):
+        if size > room:
+            raise InvalidAttributeValueException(
+                f"command {index} has {size:,} bytes, and the cluster's max_script_size leaves room for {room:,}"
+            )
+        if used + size > room or index - starts[-1] == most:
+            starts.append(index)
+            used = 0
+        used += size
+    return [part(start, stop) for start, stop in pairwise([*starts, whole.stop])]
+
+
+def depending(job: JobDescriptor, kind: str, others: Sequence[JobId]) -> JobDescriptor:
+    """The job with one more dependency, on jobs of one cluster, to which it then goes too."""
+    given = job.dependency or Dependency("", ())
+    if given.any_of:
+        raise ConflictingAttributeValuesException(
+            f"a job that depends on a ? list cannot also wait for other jobs, such as {others[0]}"
+        )
+    text = f"{given.text},{kind}:{':'.join(other.local for other in others)}".lstrip(",")
+    conditions = (
+        Condition(kind, str(other.number), None if (task := other.task) is None else Array.of([range(task, task + 1)]))
+        for other in others
+    )
+    return attrs.evolve(job, dependency=Dependency(text, (*given.conditions, *conditions)), clusters=others[0].cluster)
 
 
 def _batches(indices: range, size: int) -> Iterator[range]:

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from collections.abc import Iterator
 from contextlib import suppress
 
 from ..errors import InvalidAttributeValueException
@@ -26,7 +25,7 @@ def check_working_directory(job: JobDescriptor) -> None:
 
 
 def folders_need_id(job: JobDescriptor) -> bool:
-    return any(patterns.fields(folder) & {"A", "j", "J"} for folder in _folders(job))
+    return any(patterns.fields(folder) & {"A", "i", "j", "J"} for folder in _folders(job))
 
 
 def create_log_folders(job: JobDescriptor, job_id: JobId | None = None) -> None:
@@ -38,17 +37,15 @@ def create_log_folders(job: JobDescriptor, job_id: JobId | None = None) -> None:
             values |= dict.fromkeys("A" if job.array else "AjJ", job_id.number)
         if "u" in needed:
             values["u"] = patterns.user_name(os.getuid())
-        for index in _indices(job) if "a" in needed else [0]:
+        for task in job.array.indices() if job.array and needed & {"a", "i"} else [None]:
+            values["a"] = job.index_of(task)
+            if job_id:
+                values["i"] = job_id.with_task(task).local
             with suppress(KeyError, OSError):
-                path = patterns.expand(folder, values | {"a": index})
+                path = patterns.expand(folder, values)
                 if not os.path.isdir(path):
                     os.makedirs(path, exist_ok=True)
 
 
 def _folders(job: JobDescriptor) -> set[str]:
     return {os.path.dirname(pattern) for pattern in (job.stdout, job.stderr) if pattern}
-
-
-def _indices(job: JobDescriptor) -> Iterator[int]:
-    offset, step = (job.bulk_part.offset, job.bulk_part.step) if job.bulk_part else (0, 1)
-    return (offset + step * task for task in (job.array.indices() if job.array else [patterns.NO_INDEX]))
