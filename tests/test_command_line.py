@@ -1,67 +1,9 @@
 import json
-import os
-import signal
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from support.cluster import until
-
-
-def start(*arguments):
-    command = [sys.executable, "-m", "pydrmaa_slurm", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    output, errors = process.communicate(timeout=60)
-    return process.returncode, output, errors
-
-
-def cli(*arguments):
-    return finish(start(*arguments))
-
-
-def test_run_shows_the_output_exits_with_the_code_and_leaves_nothing(contact):
-    script = "echo cpus=$SLURM_CPUS_ON_NODE; echo aside >&2; exit 3"
-    assert cli("run", "--contact", contact, "--native", "-n 2 -c 3", "--", "sh", "-c", script) == (
-        3,
-        "cpus=6\n",
-        "aside\n",
-    )
-    assert os.listdir() == []
-
-
-def test_run_shows_and_keeps_named_output_of_every_task(contact):
-    result = cli(
-        "run", "--contact", contact, "--native", "-a1-2 -o%N-%A-%j.log", "--", "printenv", "SLURM_ARRAY_TASK_ID"
-    )
-    assert (result[0], sorted(result[1].split()), len(os.listdir())) == (0, ["1", "2"], 2)
-
-
-def test_run_says_how_a_job_died(contact):
-    code, _, errors = cli("run", "--contact", contact, "--", "sh", "-c", "kill -USR1 $$")
-    assert (code, errors.endswith("ended FAILED, SIGUSR1\n")) == (128 + signal.SIGUSR1, True)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_interrupting_run_cancels_the_job(contact, number):
-    process = start(
-        "run", "--contact", contact, "--", "sh", "-c", "echo so far; echo $$ > draft; mv draft pid; exec sleep 600"
-    )
-    until(Path("pid").exists)
-    process.send_signal(number)
-    code, output, errors = finish(process)
-    assert (code, output, "cancelling job" in errors) == (128 + number, "so far\n", True)
-    assert not Path("/proc", Path("pid").read_text().strip()).exists()
-
-
-def test_a_refusal_is_a_message_and_leaves_nothing(contact):
-    code, output, errors = cli("run", "--contact", contact, "--native", "--partiton=x", "--", "true")
-    assert (code, output, os.listdir()) == (125, "", [])
-    assert "--partition?" in errors
-    assert "Traceback" not in errors
+from support.command import cli
+from support.jobs import output_of, python
 
 
 def test_explain():
@@ -97,3 +39,34 @@ def test_exec_sets_an_engine_up(library):
     engine = "import drmaa, sys\nwith drmaa.Session() as session: print(session.contact); sys.exit(4)"
     assert cli("exec", "--contact", "sim", "--", sys.executable, "-c", engine) == (4, "sim\n", "")
     assert cli("exec", "--", "no-such-engine")[0] == 127
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ("run", 2, "either -- COMMAND or --each"),
+        ("run -c 4 -- true", 2, "go in --native"),
+        ("run grep --json x", 2, "-- before the command"),
+        ("run --each - --max-running 0", 2, "above 0"),
+        ("run --each absent", 125, "cannot read absent"),
+        ("run --contact sim --native --mem=lots -- true", 125, "lots"),
+        ("run --contact sim --detach -- true", 125, "need a cluster"),
+        ("status --contact sim 1", 125, "need a cluster"),
+        ("wait --timeout nan 1", 2, "number of seconds"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, code, words):
+    result, output, errors = cli(*arguments.split())
+    assert (result, output, errors.count("\n"), words in errors) == (code, "", 1, True), errors
+
+
+def test_help_names_every_command_and_loads_nothing_heavy():
+    program = """
+        import atexit, sys
+        from pydrmaa_slurm.cli import main
+        atexit.register(lambda: print({"attrs", "native_spec_grammar", "tqdm", "subprocess"} & sys.modules.keys()))
+        main(["--help"])
+        """
+    words = output_of(python(program)).split()
+    assert {"run", "status", "wait", "cancel", "explain", "doctor", "exec", "library-path"} < set(words)
+    assert words[-1] == "set()"

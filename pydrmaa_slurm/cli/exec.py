@@ -2,8 +2,8 @@
 
 import argparse
 import os
-import sys
 
+from .console import say
 from .options import add_contact
 
 SUMMARY = "run a program whose `import drmaa` is to use this library"
@@ -28,5 +28,5 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         os.execvpe(arguments.command[0], arguments.command, environment)
     except OSError as error:
-        print(f"pydrmaa-slurm: cannot run {arguments.command[0]}: {error.strerror}", file=sys.stderr)
+        say(f"cannot run {arguments.command[0]}: {error.strerror}")
         return 127 if isinstance(error, FileNotFoundError) else 126

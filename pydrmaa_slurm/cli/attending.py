@@ -1,0 +1,125 @@
+"""What `run` does between submitting and the end, for one command or many."""
+
+import os
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+import attrs
+
+from ..errors import InvalidAttributeValueException
+from ..executor import Executor, JobFuture
+from ..model import patterns
+from ..model.descriptor import JobDescriptor
+from ..model.status import QUEUED_STATES
+from ..submitting.folders import check_working_directory
+from ..tracking.job import Job
+from .relay import Relay
+from .reports import explained
+
+_TICK = 0.1  # seconds between two looks at the output
+_QUIET = 1.0  # seconds in the queue that are not worth a word
+
+
+class Stopped(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def stop_on_signals() -> None:
+    def stop(number: int, _: object) -> NoReturn:
+        raise Stopped(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+
+
+def attend(
+    executor: Executor, job: JobDescriptor, launch: Callable[[JobDescriptor], list[JobFuture]], relay: Relay
+) -> list[JobFuture]:
+    """Launch the job, pass its output on and close the executor. An interruption cancels the job."""
+    futures: list[JobFuture] = []
+    with _somewhere_to_write(job, relay, futures) as job:
+        relay.expect(job)
+        try:
+            with executor, _announcing_cancellation(futures, relay):
+                futures += launch(job)
+                _follow(futures, relay)
+        except Stopped:
+            with suppress(OSError):  # after SIGHUP there is no terminal
+                for future, task in _tasks(futures):
+                    relay.copy(future, task)
+            raise
+    return futures
+
+
+def _tasks(futures: Sequence[JobFuture]) -> Iterator[tuple[JobFuture, Job]]:
+    return ((future, task) for future in futures for task in future.job.tasks or [future.job])
+
+
+def _follow(futures: Sequence[JobFuture], relay: Relay) -> None:
+    """Tasks are taken in order, so that their output is not mixed."""
+    reasons = {""}
+    for future, task in _tasks(futures):
+        since, announced = time.monotonic(), False
+        while not (status := task.status).ended:
+            if status.state in QUEUED_STATES:
+                if status.reason not in reasons and time.monotonic() > since + _QUIET:
+                    reasons.add(status.reason)
+                    relay.say(f"job {task.id} is pending: {explained(status.reason)}")
+                    announced = True
+            elif announced:
+                relay.say(f"job {task.id} has started on {status.hosts}")
+                announced = False
+            relay.tick(future, task)
+            if wait([future], _TICK).done and not task.status.ended:
+                future.result()  # the job can no longer be followed, and this says why
+        relay.finish(future, task)
+
+
+@contextmanager
+def _announcing_cancellation(futures: Sequence[JobFuture], relay: Relay) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if arrays := dict.fromkeys(each.job.id.with_task(None) for each in futures if not each.job.status.ended):
+            relay.say(f"cancelling job {', '.join(arrays)}")
+        raise
+
+
+@contextmanager
+def _somewhere_to_write(job: JobDescriptor, relay: Relay, futures: Sequence[JobFuture]) -> Iterator[JobDescriptor]:
+    """Output with no file named goes to a hidden folder, which stays only if it has, or may get, unseen output."""
+    if job.stdout:
+        yield job
+        return
+    folder = _output_folder(job)
+    stem = f"{patterns.escape(folder)}/%i"
+    unwanted = False
+    try:
+        yield attrs.evolve(job, stdout=f"{stem}.out", stderr=job.stderr or f"{stem}.err")
+    except BrokenPipeError:
+        unwanted = True
+        raise
+    finally:
+        if all(each.job.status.ended for each in futures) and (unwanted or relay.has_shown_all_in(folder)):
+            shutil.rmtree(folder, ignore_errors=True)
+        else:
+            relay.say(f"the job's output is in {folder}")
+
+
+def _output_folder(job: JobDescriptor) -> str:
+    """Somewhere that the nodes can reach, which /tmp is not."""
+    check_working_directory(job)
+    for place in (job.working_directory, os.path.expanduser("~")):
+        with suppress(OSError):
+            return tempfile.mkdtemp(prefix=".pydrmaa-slurm-", dir=place)
+    raise InvalidAttributeValueException(
+        "the job's output can be kept neither in its directory nor at home: name a file with --native '-o FILE'"
+    )

@@ -1,0 +1,38 @@
+"""Data goes to stdout, and all that the command has to say goes to stderr, a line at a time."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+
+FAILURE = 125  # our own, as env and timeout use it, so that it is not mistaken for a job's usual codes
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        print(f"pydrmaa-slurm: {text}", file=sys.stderr, flush=True)
+
+
+def complain(text: str) -> int:
+    say(one_line(text))
+    return FAILURE
+
+
+def one_line(text: str) -> str:
+    """Where carets point into the line above, what they point at is quoted instead."""
+    lines = text.strip().splitlines()
+    if len(lines) > 2 and (carets := re.fullmatch(r" *(\^+)", lines[-1])):
+        fault = lines[-2][carets.start(1) : carets.end(1)]
+        lines[-3:] = [lines[-3] if fault in lines[-3] else f"{lines[-3]} (at {fault})"]
+    return "; ".join(filter(None, map(str.strip, lines)))
+
+
+def show(text: str) -> None:
+    sys.stdout.buffer.write(os.fsencode(text + "\n"))
+    sys.stdout.buffer.flush()
+
+
+def show_json(data: object) -> None:
+    import json
+
+    show(json.dumps(data, indent=2))

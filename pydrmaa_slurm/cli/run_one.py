@@ -1,0 +1,41 @@
+"""`pydrmaa-slurm run -- COMMAND`."""
+
+import argparse
+import shlex
+
+from ..describing.describe import describe
+from ..executor import Executor, JobFuture
+from ..executor.failures import ending
+from ..template import JobTemplate
+from . import reports
+from .attending import attend, stop_on_signals
+from .console import say, show, show_json
+from .relay import Relay
+
+
+def run(arguments: argparse.Namespace) -> int:
+    stop_on_signals()
+    executor = Executor(reports.lasting(arguments.contact) if arguments.detach else arguments.contact)
+    program, *rest = arguments.command
+    # The shell has already split the command, so a lone word is left to remoteCommand's rules.
+    template = JobTemplate(
+        remoteCommand=shlex.quote(program) if rest else program, args=rest, nativeSpecification=arguments.native
+    )
+    job = describe(template, executor.client.config).descriptor
+    if arguments.detach:
+        return _detach(executor.launch(job)[0], as_json=arguments.json)
+    [future] = attend(executor, job, executor.launch, Relay(keep_stdout_clear=arguments.json))
+    if arguments.json:
+        show_json(reports.record(future.job))
+    if not (info := reports.info_of(future.job)).hasExited:
+        say(f"job {future.id} ended {ending(info)}")
+    return reports.exit_code(info)
+
+
+def _detach(future: JobFuture, *, as_json: bool) -> int:
+    if as_json:
+        show_json(reports.whereabouts(future))
+    else:
+        show(future.id)
+        reports.hint_at_output(future)
+    return 0
