@@ -7,11 +7,13 @@ from collections.abc import Collection
 from ...errors import DrmaaException, DrmCommunicationException, DrmsInitException, InvalidContactStringException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...model.site import Site
 from ..base import Backend, Statuses, Traits
 from ..controller import read_traits
 from . import sacct, sbatch, squeue
 from .commands import on_cluster, run
 from .control import control
+from .site import read_site
 from .tables import NO_SUCH_CLUSTER
 
 _FIRST_FEDERATED_ID = 2**26
@@ -61,6 +63,9 @@ class SlurmBackend(Backend):
         found = squeue.statuses(scope, cluster, bare)
         self._of_other_users[cluster] = foreign & _numbers(found)
         return found
+
+    def site(self, cluster: str | None) -> Site:
+        return read_site(cluster)
 
     def survey(self, cluster: str | None) -> Statuses:
         return squeue.statuses(["--local", squeue.mine()], cluster)

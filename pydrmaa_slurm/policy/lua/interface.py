@@ -19,7 +19,8 @@ _TEXTS = _names("""
 """)
 _16_BITS = _names("""
     contiguous core_spec cores_per_socket cpus_per_task immediate mail_type ntasks_per_node ntasks_per_socket
-    ntasks_per_tres pn_min_cpus reboot requeue segment_size shared sockets_per_node thread_spec threads_per_core
+    ntasks_per_tres pn_min_cpus power_flags reboot requeue segment_size shared sockets_per_node thread_spec
+    threads_per_core
 """)
 _32_BITS = _names("""
     cpu_freq_gov cpu_freq_max cpu_freq_min delay_boot max_cpus max_nodes min_cpus min_nodes nice num_tasks
@@ -29,16 +30,16 @@ _64_BITS = _names("begin_time bitflags end_time min_mem_per_cpu min_mem_per_node
 _WRITABLE = dict.fromkeys(_TEXTS, 0) | dict.fromkeys(_16_BITS, 2**16) | dict.fromkeys(_32_BITS, 2**32)
 _WRITABLE |= dict.fromkeys(_64_BITS, 2**64)
 
-_READ_ONLY_16_BITS = _names("boards_per_node ntasks_per_board ntasks_per_core sockets_per_board")
-_READ_ONLY = _READ_ONLY_16_BITS | _names("""
+_ALWAYS_0 = _names("boards_per_node ntasks_per_board sockets_per_board spank_job_env_size")
+_READ_ONLY = _ALWAYS_0 | _names("""
     alloc_node argc argv assoc_qos cron_job default_account default_qos environment group_id het_job_offset network
-    req_context spank_job_env_size user_id user_name
+    ntasks_per_core req_context user_id user_name
 """)
 _ALIASES = {"gres": "tres_per_node", "oversubscribe": "shared", "ntasks_per_gpu": "ntasks_per_tres"}
 _ALIASES |= {"pack_job_offset": "het_job_offset"}
 
-UNSET: dict[str, int] = dict.fromkeys(_16_BITS | _READ_ONLY_16_BITS, NO_VAL16) | dict.fromkeys(_32_BITS, NO_VAL)
-UNSET |= dict.fromkeys(_names("begin_time bitflags contiguous end_time immediate mail_type spank_job_env_size"), 0)
+UNSET: dict[str, int] = dict.fromkeys(_16_BITS | {"ntasks_per_core"}, NO_VAL16) | dict.fromkeys(_32_BITS, NO_VAL)
+UNSET |= dict.fromkeys(_ALWAYS_0 | _names("begin_time bitflags contiguous end_time immediate mail_type power_flags segment_size"), 0)
 UNSET |= {"pn_min_memory": NO_VAL64, "het_job_offset": NO_VAL, "argc": 1, "cron_job": False}
 
 _CONSTANTS = {"SUCCESS": 0, "ERROR": -1, "FAILURE": -1, "ALLOC_SID_ADMIN_HOLD": 1, "ALLOC_SID_USER_HOLD": 2}
@@ -61,10 +62,11 @@ _SINCE = {"max_cpus_per_socket": "23.02", "mcs_label": "23.11", "STEPMGR_ENABLED
 _SINCE |= {name: "23.11" for name in FLAGS if name.endswith("_SHARING")}
 _SINCE |= dict.fromkeys(("segment_size", "SPREAD_SEGMENTS", "CONSOLIDATE_SEGMENTS", "EXPEDITED_REQUEUE"), "25.11")
 _SINCE |= {"core_spec": "26.05", "thread_spec": "26.05"}
+_GONE = {"power_flags": "24.05"}
 
 
 def _known(items: dict[str, int], release: str) -> dict[str, int]:
-    return {name: value for name, value in items.items() if release >= _SINCE.get(name, "")}
+    return {name: value for name, value in items.items() if _SINCE.get(name, "") <= release < _GONE.get(name, "99")}
 
 
 def interface(site: Site) -> dict[str, object]:

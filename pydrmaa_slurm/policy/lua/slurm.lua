@@ -104,7 +104,7 @@ local error_names = {}
 if interface.names_every_error then
     setmetatable(slurm, {
         __index = function(_, name)
-            if type(name) == "string" and (find(name, "^ESLURM[%u_]+$") or find(name, "^SLURM[%u_]+_ERROR$")) then
+            if type(name) == "string" and (find(name, "^ES[LP][%u%d_]+$") or find(name, "^SLURM[%u_]+_ERROR$")) then
                 error_names[#error_names + 1] = name
                 slurm[name] = UNLISTED_ERROR + #error_names
                 return slurm[name]
