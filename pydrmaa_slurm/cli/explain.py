@@ -1,14 +1,18 @@
 """`pydrmaa-slurm explain`."""
 
 import argparse
+import functools
 import os
 import sys
 
-from .options import SPECIFICATION_HELP, add_json
+from .options import SPECIFICATION_HELP, add_contact, add_json
 
 SUMMARY = "show what a native specification would submit"
 USAGE = "[options] SPEC"
 REFUSED = 1
+_NO_CLUSTER = (
+    "no cluster answered, so the policy saw no partitions or reservations, and Slurm 22.05 unless told otherwise"
+)
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -17,17 +21,21 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="FILE", help="a job_submit.lua, or FILE.py:FUNCTION, to judge the job")
     parser.add_argument("--release", metavar="YY.MM", help="the Slurm release that a Lua policy runs under")
     parser.add_argument("--lua", metavar="5.X", help="the version of Lua that this Slurm was built with")
-    parser.add_argument("--contact", metavar="C", help="the cluster whose release and partitions the policy sees")
+    add_contact(parser)
     add_json(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     import json
     import shlex
-    from contextlib import ExitStack, closing
+    from contextlib import closing
+
+    import attrs
 
     from .. import backends, config
+    from ..errors import DrmCommunicationException, DrmsInitException
     from ..explanation import explain_on
+    from ..policy import Site
     from ..policy.loading import configured_policy, load_policy
     from ..template import JobTemplate
 
@@ -37,9 +45,21 @@ def main(arguments: argparse.Namespace) -> int:
         policy = configured_policy(config.load(), release=arguments.release, lua=arguments.lua)
     else:
         policy = load_policy(arguments.policy, release=arguments.release, lua=arguments.lua)
-    with ExitStack() as stack:
-        backend = stack.enter_context(closing(backends.connect(arguments.contact))) if arguments.contact else None
-        explanation = explain_on(template, policy, backend.site if backend else None)
+    notes = []
+
+    @functools.cache
+    def read_site(cluster: str | None) -> Site:
+        try:
+            with closing(backends.connect(arguments.contact or backends.default_contact())) as backend:
+                return backend.site(cluster)
+        except (DrmsInitException, DrmCommunicationException):
+            if arguments.contact:
+                raise
+        notes.append(_NO_CLUSTER)
+        return Site()
+
+    explanation = explain_on(template, policy, read_site)
+    explanation = attrs.evolve(explanation, notes=(*explanation.notes, *notes))
     report = json.dumps(explanation.as_dict(), indent=2) if arguments.json else str(explanation)
     sys.stdout.buffer.write(os.fsencode(report + "\n"))
     return REFUSED if explanation.refused else 0

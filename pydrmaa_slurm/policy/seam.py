@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from native_spec_grammar import OPTIONS, Option
+
 from ..errors import DeniedByDrmException, DrmaaException
 from ..model.descriptor import JobDescriptor
 from ..model.site import Site
@@ -18,6 +20,11 @@ Policy = Callable[[JobDescriptor], JobDescriptor]
 
 UNSPECIFIED = "Unspecified error"  # Slurm's words for slurm.ERROR
 _NO_CLUSTER = Site()
+_TYPED = [
+    (each.field, each)
+    for each in OPTIONS
+    if each.kind and each.field and each.field in attrs.fields_dict(JobDescriptor)
+]
 
 
 class Refusal(DeniedByDrmException):
@@ -78,7 +85,19 @@ def checked(policy: Policy, job: JobDescriptor) -> JobDescriptor:
     if not isinstance(result, JobDescriptor):
         name = getattr(policy, "__qualname__", type(policy).__name__)
         raise Refusal(f"the policy {name} must return a JobDescriptor or raise Refusal, but returned {result!r:.60}")
+    for field, option in _TYPED if result is not job else ():
+        if (value := getattr(result, field)) is not getattr(job, field) and not _could_be_parsed(option, value):
+            raise Refusal(f"the policy set {field} to {value!r:.60}, which is not what parsing --{option.name} gives")
     return result
+
+
+def _could_be_parsed(option: Option, value: object) -> bool:
+    if value is None or option.kind is None or (isinstance(value, bool) and option.bare is True):
+        return True
+    try:
+        return isinstance(value, type(option.kind.read(str(value))))
+    except ValueError:
+        return False
 
 
 def judge(policy: Policy, job: JobDescriptor, site: Callable[[], Site] | None = None) -> Verdict:

@@ -7,15 +7,13 @@ from typing import TypeVar
 
 import attrs
 
-from native_spec_grammar import Condition, Dependency
-
 from ..backends.base import Backend, Traits
 from ..const import JobControlAction
 from ..errors import ConflictingAttributeValuesException, DrmaaException, DrmCommunicationException
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
 from .attempts import SETTLE, Attempts
-from .bulk import split_bulk
+from .bulk import depending, split_bulk
 from .folders import check_working_directory, create_log_folders, folders_need_id
 
 log = logging.getLogger(__name__)
@@ -44,7 +42,7 @@ class Submitter:
         try:
             for part in parts:
                 create_log_folders(part)
-                request = _after(part, done[-1][0]) if chained and done else part
+                request = depending(part, "afterany", [done[-1][0]]) if chained and done else part
                 request = attrs.evolve(request, hold=True) if held_back else request
                 done.append((Attempts(self.backend, request, self.patience, self.is_closed).submit(), part))
                 if needs_id:
@@ -75,10 +73,3 @@ class Submitter:
                 self.backend.control(JobControlAction.TERMINATE, [job_id])
             except DrmaaException as error:
                 log.error("job %s is part of a failed submission, but could not be cancelled: %s", job_id, error.text)
-
-
-def _after(job: JobDescriptor, earlier: JobId) -> JobDescriptor:
-    given = job.dependency or Dependency("", ())
-    text = f"{given.text},afterany:{earlier.local}".lstrip(",")
-    conditions = (*given.conditions, Condition("afterany", earlier.local))
-    return attrs.evolve(job, dependency=Dependency(text, conditions), clusters=earlier.cluster)

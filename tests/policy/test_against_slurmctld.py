@@ -25,10 +25,10 @@ LINES = [
     "Licenses=matlab:4",
     "AllowSpecResourcesUsage=YES",
     "PartitionName=gpu Nodes=n[1-2] MaxTime=2-0 DefaultTime=90 DefMemPerCPU=200 MaxMemPerNode=60000 MaxNodes=2",
-    "PartitionName=odd Nodes=n3 State=DRAIN MinNodes=1 MaxCPUsPerNode=4 OverSubscribe=FORCE:2 AllowAccounts=a,b LLN=YES",
+    "PartitionName=odd Nodes=n3 State=DRAIN MinNodes=1 MaxCPUsPerNode=4 OverSubscribe=FORCE:2 AllowAccounts=a LLN=YES",
     "PartitionName=rootless Nodes=n3 DisableRootJobs=YES",
 ]
-VARYING = "(Array)?JobId|SubmitTime|LastSchedEval|Command|AllocNode|Reason|Priority|.*SLUID"
+VARYING = "(Array)?JobId|(Submit|Accrue|Start|End)Time|.*Sched|Command|AllocNode|Reason|Priority|.*SLUID"
 _later = itertools.count(int(time.time()) + 3600)
 
 
@@ -101,14 +101,16 @@ def test_the_example_gives_the_same_verdicts_messages_and_jobs(bench):
     chance = random.Random(7)
     table = [f"--reservation={base} {change}" for base in acceptable[::2] for change in changes]
     table += [f"--reservation={chance.choice(acceptable)} {' '.join(chance.sample(changes, 2))}" for _ in range(30)]
-    ours, theirs = bench.compare(EXAMPLE, ["", "-N 3 --mem=0", *(f"--reservation={each}" for each in acceptable), *table])
+    ours, theirs = bench.compare(
+        EXAMPLE, ["", "-N 3 --mem=0", *(f"--reservation={each}" for each in acceptable), *table]
+    )
     for native, outcome in theirs.items():
         if "Batch job submission failed" in outcome or not isinstance(outcome, str):  # not refused by sbatch itself
             assert ours[native] == outcome, native
     said = str(theirs.values())
-    for advice in ("at most --nodes", "at most --time", "at most --mem", "at most --cpus", "use --cpus", "use --gres",
-                   "leave out --gres", "use --exclusive", "leave out --exclusive", "use --partition", "limit is"):  # fmt: skip
-        assert advice in said
+    every_rule = [f"at most --{name}" for name in ("nodes", "time", "mem", "cpus")] + ["the time limit is"]
+    every_rule += [f"use --{name}" for name in ("cpus", "gres", "exclusive", "partition")]
+    assert [rule for rule in (*every_rule, "leave out --gres", "leave out --exclusive") if rule not in said] == []
     assert sum(not isinstance(outcome, str) for outcome in theirs.values()) > 20
 
 
@@ -127,7 +129,9 @@ PARTITION_FIELDS = """allow_accounts allow_alloc_nodes allow_groups allow_qos al
     def_mem_per_node deny_accounts flag_default flags max_cpus_per_node max_cpus_per_socket max_mem_per_cpu
     max_mem_per_node max_nodes max_nodes_orig max_share max_time min_nodes name nodes priority_job_factor priority_tier
     qos state_up total_cpus total_nodes"""
-RESERVATION_FIELDS = "accounts duration end_time features flags full_nodes node_cnt node_list partition start_time users"
+RESERVATION_FIELDS = (
+    "accounts duration end_time features flags full_nodes node_cnt node_list partition start_time users"
+)
 
 
 def test_the_script_sees_the_same(bench):
@@ -141,8 +145,15 @@ def test_the_script_sees_the_same(bench):
         "--thread-spec=2 --export=NONE",
         "--export=HOME",
     ]
-    table = [doing(f"show_all(job, '{' '.join(JOB_FIELDS[part::2])}') return -1", each) for each in requests for part in (0, 1)]
-    table += [doing("show_all(job.environment, 'HOME PATH ABSENT') show('uid', uid) return -1", each) for each in requests[-3:]]
+    table = [
+        doing(f"show_all(job, '{' '.join(JOB_FIELDS[part::2])}') return -1", each)
+        for each in requests
+        for part in (0, 1)
+    ]
+    table += [
+        doing("show_all(job.environment, 'HOME PATH ABSENT') show('uid', uid) return -1", each)
+        for each in requests[-3:]
+    ]
     table += [
         doing(f"show_all(part_list.{name} or {{}}, [[{PARTITION_FIELDS}]]) return -1")
         for name in ("main", "secret", "urgent", "gpu", "odd", "rootless")
@@ -151,7 +162,9 @@ def test_the_script_sees_the_same(bench):
     times = "0 5 1:30 1:0:1 2-3 2-3:4 2-3:4:5 unlimited -1 soon 1:2:3:4"
     table.append(doing(f"for t in ('{times}'):gmatch('%S+') do show(t, slurm.time_str2mins(t)) end return -1"))
     constants = "local names = {} for name, value in pairs(slurm) do if type(value) == 'number' and not"
-    constants += " (name:find('^E[^RX]') or name:find('^SLURM')) then names[#names + 1] = name end end table.sort(names)"
+    constants += (
+        " (name:find('^E[^RX]') or name:find('^SLURM')) then names[#names + 1] = name end end table.sort(names)"
+    )
     table.append(doing(f"{constants} show_all(slurm, table.concat(names, ' ') .. ' CLUSTER_NAME') return -1"))
     ours, theirs = bench.compare(OBEDIENT, table)
     for native in table:
@@ -202,6 +215,16 @@ def test_writes_give_the_same_job(bench):
     for native, outcome in theirs.items():
         assert not isinstance(outcome, str), native
         assert ours[native] == outcome, native
+
+
+def test_writes_that_the_controller_refuses_are_refused(bench):
+    other = "gres:" if bench.cluster.release >= "23.11" else "gres/"
+    writes = [f"job.tres_per_{unit} = '{prefix}gpu:1'" for unit in ("node", "job", "task") for prefix in ("", other)]
+    writes += ["job.gres = 'none'", "job.array_inx = 'x'", "job.features = 'a&'", "job.min_nodes, job.max_nodes = 3, 2"]
+    ours, theirs = bench.compare(OBEDIENT, [doing(body, "-n 1") for body in writes])
+    for native, outcome in theirs.items():
+        assert "Batch job submission failed" in outcome, native
+        assert "cannot be set to" in ours[native], native
 
 
 def test_messages_on_an_accepted_job_are_logged_by_both(bench):

@@ -1,6 +1,7 @@
 """What job_submit.lua would see of the cluster, from scontrol and sacctmgr."""
 
 import grp
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -8,12 +9,15 @@ from contextlib import suppress
 
 from native_spec_grammar.values.scalars import read_seconds
 
-from ...errors import DrmCommunicationException
+from ...errors import DrmaaException, DrmCommunicationException
 from ...model import patterns
 from ...model.site import Site
 from .commands import on_cluster, run
 from .tables import NO_SUCH_CLUSTER
 
+log = logging.getLogger(__name__)
+
+_ACCOUNTING_TIMEOUT = 10
 _UNSET = ("", "(null)", "N/A", "NONE", "ALL", "UNLIMITED")
 _PARTITION_TEXTS = {"AllowAccounts": "allow_accounts", "AllowGroups": "allow_groups", "AllowQos": "allow_qos"}
 _PARTITION_TEXTS |= {"DenyAccounts": "deny_accounts", "DenyQos": "deny_qos", "AllocNodes": "allow_alloc_nodes"}
@@ -72,9 +76,14 @@ def _show(cluster: str | None, subject: str) -> str:
 
 
 def _list(*query: str) -> list[list[str]]:
-    reply = run(["sacctmgr", "--noheader", "--parsable2", "list", *query])
-    if reply.code or reply.complained:
-        raise DrmCommunicationException(reply.failure().text)
+    """The controller takes jobs while accounting is away, so we do too."""
+    try:
+        reply = run(["sacctmgr", "--noheader", "--parsable2", "list", *query], timeout=_ACCOUNTING_TIMEOUT)
+        if reply.code or reply.complained:
+            raise reply.failure()
+    except DrmaaException as error:
+        log.warning("the policy cannot be shown accounts and QOS: %s", error.text)
+        return []
     return [line.split("|") for line in reply.output.splitlines()]
 
 

@@ -73,7 +73,7 @@ class LuaPolicy(ForkSafe):
             raise Refusal(f"{self.path}: {error}") from None
         for name in lost - self._warned_of:
             self._warned_of.add(name)
-            log.warning("%s sets %s, which sbatch has no option for; jobs go without it", self.path, name)
+            log.warning("%s sets %s, which cannot be passed on; jobs go without it", self.path, name)
         return job
 
     def _site(self) -> Site:

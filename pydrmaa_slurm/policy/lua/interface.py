@@ -39,7 +39,9 @@ _ALIASES = {"gres": "tres_per_node", "oversubscribe": "shared", "ntasks_per_gpu"
 _ALIASES |= {"pack_job_offset": "het_job_offset"}
 
 UNSET: dict[str, int] = dict.fromkeys(_16_BITS | {"ntasks_per_core"}, NO_VAL16) | dict.fromkeys(_32_BITS, NO_VAL)
-UNSET |= dict.fromkeys(_ALWAYS_0 | _names("begin_time bitflags contiguous end_time immediate mail_type power_flags segment_size"), 0)
+UNSET |= dict.fromkeys(
+    _ALWAYS_0 | _names("begin_time bitflags contiguous end_time immediate mail_type power_flags segment_size"), 0
+)
 UNSET |= {"pn_min_memory": NO_VAL64, "het_job_offset": NO_VAL, "argc": 1, "cron_job": False}
 
 _CONSTANTS = {"SUCCESS": 0, "ERROR": -1, "FAILURE": -1, "ALLOC_SID_ADMIN_HOLD": 1, "ALLOC_SID_USER_HOLD": 2}

@@ -3,7 +3,7 @@
 local script_path, max_seconds = ...
 
 -- Locals, because the script may reuse these names.
-local error, pairs, rawget, rawset, tostring, type = error, pairs, rawget, rawset, tostring, type
+local error, ipairs, rawget, rawset, tostring, type = error, ipairs, rawget, rawset, tostring, type
 local create, resume, status = coroutine.create, coroutine.resume, coroutine.status
 local getinfo, sethook = debug.getinfo, debug.sethook
 local find, gsub, sub = string.find, string.gsub, string.sub

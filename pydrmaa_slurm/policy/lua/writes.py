@@ -23,7 +23,7 @@ _COUNTS = {name: _OPTION_OF.get(field, "") for name, field in (request.COUNTS | 
 _COUNTS |= {"segment_size": "segment"}
 _GPUS = {"tres_per_job": "gpus", "tres_per_socket": "gpus-per-socket"}
 _GPUS |= {"cpus_per_tres": "cpus-per-gpu", "mem_per_tres": "mem-per-gpu"}
-_GPU_PREFIX = re.compile(r"(?:gres[:/])?gpu(?:[:=]|$)")
+_GPU_PREFIX = re.compile(r"gres[:/]gpu(?:[:=]|$)")
 _EXCLUSIVE = {number: value for value, number in request.SHARED.items()}
 
 
@@ -39,19 +39,19 @@ def rewrite(
             changes = list(view.changes(name))
             for option, value in changes:
                 _lay(fields, option, value)
-        except (KeyError, ValueError) as error:
-            cause = f": {error}" if isinstance(error, ValueError) and str(error) else ""
-            raise ValueError(f"job_desc.{name} cannot be set to {changed[name][:200]!r}{cause}") from None
+        except ValueError as error:
+            raise ValueError(f"job_desc.{name} cannot be set to {changed[name][:200]!r}: {error}") from None
         if not changes:
             lost.add(name)
-    if script := changed.get("script"):
-        fields["command"] = ("/bin/bash", "-c", script)
+    if changed.get("script") and not job.commands:
+        fields["command"] = ("/bin/bash", "-c", changed["script"])
+        lost.remove("script")
     if variables:
         fields["environment"] = tuple((dict(job.environment) | variables).items())
     job = JobDescriptor(**{"name": job.name, "working_directory": job.working_directory, **fields})
     if "min_cpus" in lost and job.min_cpus == view.number("min_cpus"):
         lost.remove("min_cpus")
-    return job, lost - {"script"}
+    return job, lost
 
 
 def _lay(fields: dict[str, object], name: str, value: str | bool | None) -> None:
@@ -60,9 +60,13 @@ def _lay(fields: dict[str, object], name: str, value: str | bool | None) -> None
         fields["other_options"] = tuple(word for word in words if word.partition("=")[0] != f"--{name}")
     if value is None:
         fields.pop(option.field or "", None)
+    elif option.kind and isinstance(value, str):
+        try:
+            apply([Setting(option, option.kind.read(value))], fields)
+        except ValueError as error:
+            raise ValueError(str(error) or f"--{name} takes {option.kind.expects}") from None
     else:
-        meaning = option.kind.read(value) if option.kind and isinstance(value, str) else option.bare
-        apply([Setting(option, meaning)], fields)
+        apply([Setting(option, option.bare)], fields)
 
 
 @attrs.frozen
@@ -94,13 +98,17 @@ class _View:
             yield from self._numbers(name, self.number(name))
 
     def _resources(self, name: str, items: list[str]) -> Iterator[Change]:
+        prefix = request.gres_prefix(self.release)
+        allowed = (prefix, "cpu", "license") if name == "tres_per_task" else (prefix,)
+        if "_per_" in name and not all(item.startswith(allowed) and item != f"{prefix}none" for item in items):
+            raise ValueError(f"in Slurm {self.release} each item looks like {prefix}NAME[:TYPE][:COUNT]")
         gpus = [item[found.end() :] or "1" for item in items if (found := _GPU_PREFIX.match(item))]
         others = [item for item in items if not _GPU_PREFIX.match(item)]
         if name in _GPUS and not others:
             yield _GPUS[name], ",".join(gpus) or None
         elif name == "tres_per_node":
             yield "gpus-per-node", None
-            yield "gres", ",".join(re.sub("^gres[:/]", "", item) for item in items) or None
+            yield "gres", ",".join(item.removeprefix(prefix) for item in items) or None
         elif name == "tres_per_task":
             yield "gpus-per-task", ",".join(gpus) or None
             yield "tres-per-task", ",".join(item for item in others if not re.match("cpu[:=]", item)) or None
@@ -126,14 +134,15 @@ class _View:
                 yield _COUNTS[name], text if number else None
             case "min_mem_per_node" | "min_mem_per_cpu":
                 yield "mem" if name == "min_mem_per_node" else "mem-per-cpu", text
-            case "time_limit" | "time_min":
-                yield "time" if name == "time_limit" else "time-min", "0" if number == request.INFINITE else text
+            case "time_limit" | "time_min":  # to sbatch, 0 would mean no limit
+                minutes = "UNLIMITED" if number == request.INFINITE else "1" if number == 0 else text
+                yield "time" if name == "time_limit" else "time-min", minutes
             case "begin_time":
                 yield "begin", f"uts{number:07}" if number else None
             case "shared":
                 yield from (("exclusive", None), ("oversubscribe", None))
                 if number is not None:
-                    yield ("oversubscribe", True) if number == 1 else ("exclusive", _EXCLUSIVE[number])
+                    yield ("oversubscribe", True) if number == 1 else ("exclusive", _EXCLUSIVE.get(number, text))
             case "priority":
                 yield "hold", True if number == 0 else None
                 yield "priority", text if number and number != request.INFINITE else None
