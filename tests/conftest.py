@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.cluster import ACCOUNTING_PROGRAMS, SLURM_PROGRAMS, Accounting, Cluster, Munge, obstacle
+from support.cluster import ACCOUNTING_PROGRAMS, SLURM_PROGRAMS, Accounting, Cluster, Munge, obstacle, rest_obstacle
 from support.jobs import Jobs, need
 from support.wrappers import Wrappers
 
@@ -144,8 +144,25 @@ def stock(library):
     return drmaa
 
 
-@pytest.fixture(params=["sim", "slurm"])
+@pytest.fixture
+def rest_url(cluster, monkeypatch):
+    """slurmrestd, for a process that has a token and cannot use Slurm's commands."""
+    need(rest_obstacle())
+    monkeypatch.setenv("SLURM_JWT", cluster.token())
+    monkeypatch.setenv("SLURM_CONF", os.devnull)
+    return cluster.rest_url()
+
+
+@pytest.fixture
+def rest(rest_url):
+    with Jobs(pydrmaa_slurm, f"rest:{rest_url}") as jobs:
+        yield jobs
+
+
+@pytest.fixture(params=["sim", "slurm", "rest"])
 def contact(request):
+    if request.param == "rest":
+        return f"rest:{request.getfixturevalue('rest_url')}"
     if request.param == "slurm":
         request.getfixturevalue("cluster")
     return request.param

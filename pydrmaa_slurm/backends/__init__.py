@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from ..errors import DrmaaException, DrmsInitException, InvalidContactStringException
@@ -10,7 +11,7 @@ from .base import Backend
 __all__ = ["Backend", "connect", "default_contact"]
 
 ENTRY_POINT_GROUP = "pydrmaa_slurm.backends"
-_BUILT_IN = ("slurm", "sim")
+_BUILT_IN = ("slurm", "sim", "rest")
 
 
 def default_contact() -> str:
@@ -29,6 +30,8 @@ def connect(contact: str) -> Backend:
 
 
 def _factory(name: str) -> Any:
+    if name == "rest" and not find_spec("urllib3"):
+        raise DrmsInitException("the rest backend needs urllib3: install pydrmaa-slurm with its extra [rest]")
     if name in _BUILT_IN:
         return import_module(f".{name}.backend", __name__).connect
     from importlib.metadata import entry_points

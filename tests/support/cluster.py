@@ -3,13 +3,14 @@
 import functools
 import os
 import pwd
+import secrets
 import shutil
 import signal
 import socket
 import stat
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 SLURM_PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
@@ -43,9 +44,16 @@ def until(condition, seconds=30, what="a condition"):
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """Below the ephemeral range, and each claimed against other test processes for as long as this one lives."""
+    ports = []
+    while len(ports) < count:
+        port, claim = 20000 + secrets.randbelow(12000), socket.socket(socket.AF_UNIX)
+        with claim, suppress(OSError):
+            claim.bind(f"\0pydrmaa-slurm-test-port-{port}")
+            socket.create_server(("127.0.0.1", port)).close()
+            claim.detach()
+            ports.append(port)
+    return ports
 
 
 def listening(port):
@@ -191,8 +199,8 @@ class Cluster(Daemons):
             (self.folder / "job_submit.lua").write_text(job_submit)
             overrides["JobSubmitPlugins"] = "lua"
         self.conf.write_text(settings(**self.defaults(name, munge) | overrides) + self.layout(node, node_ports, lines))
-        self.release = self.run("slurmd", "-V").split()[-1]
-        if self.release >= "23":
+        self.release = self.run("slurmctld", "-V").split()[-1]
+        if self.run("slurmd", "-V").split()[-1] >= "23":
             (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         self.start_controller()
         for each in self.NODES:

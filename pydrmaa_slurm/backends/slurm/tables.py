@@ -1,8 +1,10 @@
 """Read the tables that squeue and sacct print."""
 
+import os
 from collections.abc import Iterator
 
 from ...errors import AuthorizationException, DrmCommunicationException
+from ..environment import TOKEN
 from .commands import Reply
 
 # Control characters, because the text in a field may hold any printable one, and newlines.
@@ -18,7 +20,9 @@ def rows(reply: Reply, row_end: str = ROW_END) -> Iterator[str]:
     _, has_header, body = reply.output.partition(row_end + "\n")
     if reply.code or not has_header:
         error = reply.failure()
-        raise error if isinstance(error, AuthorizationException) else DrmCommunicationException(error.text)
+        if isinstance(error, AuthorizationException) and os.environ.get(TOKEN):
+            raise error
+        raise DrmCommunicationException(error.text)  # munge's refusals pass by themselves, as an outage does
     *complete, rest = body.split(row_end + "\n")
     if row_end in rest or FIELD_END in rest:
         raise unreadable(reply.program, rest)

@@ -1,0 +1,5 @@
+"""What slurmrestd cannot be told."""
+
+
+class Inexpressible(Exception):
+    """Its arguments are the options, as sbatch spells them."""
