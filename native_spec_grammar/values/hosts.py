@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
+from itertools import groupby, product
+from string import digits
 
 import attrs
 
@@ -18,6 +19,16 @@ _BY_TOPOLOGY = re.compile(r"(?:block|switch|feature)(?:with)?\{")
 
 @attrs.frozen
 class HostList(Spelled):
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "HostList":
+        """Neighbours that differ only in their last number are folded into brackets, as Slurm prints them."""
+        items = []
+        for stem, group in groupby(names, lambda name: (name.rstrip(digits), name[-1:].isdigit())):
+            numbers = [name[len(stem[0]) :] for name in group]
+            folded = stem[1] and len(numbers) > 1
+            items += [f"{stem[0]}[{ranges_of(numbers)}]"] if folded else [stem[0] + number for number in numbers]
+        return cls(",".join(items))
+
     @property
     def is_file(self) -> bool:
         """Slurm takes any list that holds a slash for the name of a host file."""
@@ -31,6 +42,17 @@ class HostList(Spelled):
             parts = _BRACKETS.split(item[0])
             choices = [_numbers(part) if index % 2 else [part] for index, part in enumerate(parts)]
             yield from map("".join, product(*choices))
+
+
+def ranges_of(numbers: Iterable[int | str]) -> str:
+    """Such as 01-04,7."""
+    spans: list[list[str]] = []
+    for number in map(str, numbers):
+        if spans and number == str(int(spans[-1][-1]) + 1).zfill(len(spans[-1][0])):
+            spans[-1][1:] = [number]
+        else:
+            spans.append([number])
+    return ",".join(map("-".join, spans))
 
 
 def _spans(inside: str) -> Iterator[tuple[range, int]]:

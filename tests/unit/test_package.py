@@ -9,9 +9,9 @@ from support.jobs import output_of, python
 
 import pydrmaa_slurm
 
-LAYERS = ["version const errors forking", "model template config", "policy", "backends describing", "submitting",
+LAYERS = ["version const errors forking", "model template config", "policy twin", "backends describing", "submitting",
           "tracking", "controlling", "client explanation", "session executor", "libdrmaa", "cli testing",
-          "__init__ __main__"]  # fmt: skip
+          "pytest_plugin", "__init__ __main__"]  # fmt: skip
 
 
 def public(thing):

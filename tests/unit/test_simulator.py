@@ -31,8 +31,10 @@ def is_alive(pid):
 
 
 @pytest.fixture
-def short_minutes(sim, monkeypatch):
-    monkeypatch.setattr(backend._scheduler(), "minute", 1)
+def short_minutes(sim):
+    backend.schedulers[None].set_minute(1)
+    yield
+    backend.schedulers[None].set_minute(60)
 
 
 def test_cluster_sized_requests_and_any_names_are_granted(sim):

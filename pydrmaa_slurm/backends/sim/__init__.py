@@ -1,1 +1,1 @@
-"""A simulator: a queue in this process that runs the real commands on this machine."""
+"""A simulator: a controller in this process, whose jobs run on this machine or only on a virtual clock."""

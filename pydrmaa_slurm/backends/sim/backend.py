@@ -1,76 +1,148 @@
 """The `sim` backend."""
 
-import functools
+import atexit
+import logging
 import os
-import time
 from collections.abc import Callable, Collection
 
 from native_spec_grammar import near_miss
 
-from ...errors import DeniedByDrmException, InvalidContactStringException
+from ... import config
+from ...errors import DeniedByDrmException, DrmCommunicationException, InvalidContactStringException
+from ...model.counts import passed_on
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
-from ..base import Backend, Statuses
-from ..environment import passage
-from ..script import batch_script
-from . import launch
+from ...model.site import Site
+from ...policy import LuaPolicy, enforce
+from ...twin.admission import Way
+from ...twin.conf.load import load_cluster
+from ...twin.site import site_of
+from ..base import Backend, Statuses, Traits
+from .models import Boundless, Twin
 from .records import Submission
+from .running.launch import streams
+from .running.origin import Origins
+from .running.processes import Processes
 from .scheduler import Scheduler
 
+log = logging.getLogger(__name__)
 
-@functools.cache  # jobs outlive a session, as they do on a cluster
-def _scheduler() -> Scheduler:
-    return Scheduler(slots=max(2, len(os.sched_getaffinity(0))))
+_UNMODELLED_OPTIONS = {"batch", "core-spec", "gres-flags", "priority", "segment", "switches", "thread-spec"}
+_UNMODELLED_OPTIONS |= {"tres-per-task", "resources"}
+PRIVATE = "#"  # starts the name of a cluster that a test has made
+schedulers: dict[object, Scheduler] = {}  # jobs outlive a session, as they do on a cluster
 
 
-def connect(argument: str) -> Backend:
-    if argument:
-        raise InvalidContactStringException("the simulator cannot read a slurm.conf; use the contact string sim alone")
-    return SimBackend(_scheduler())
+def model_of(path: str) -> Twin:
+    return Twin(load_cluster(os.path.expanduser(path))) if path else Boundless(max(2, len(os.sched_getaffinity(0))))
+
+
+def report_unmodelled(model: Twin) -> None:
+    for setting in model.cluster.unmodelled:
+        log.warning("%s", setting)
+
+
+def connect(argument: str) -> "SimBackend":
+    if (name := argument.strip()).startswith(PRIVATE):
+        if name not in schedulers:
+            raise InvalidContactStringException(f"the test cluster sim:{name} is closed, or belongs to another process")
+        return SimBackend(schedulers[name])
+    model = model_of(name)
+    key = (os.path.realpath(os.path.expanduser(name)), model.cluster.source) if name else None
+    if key not in schedulers:
+        report_unmodelled(model)
+        scheduler = Scheduler(model, Processes)
+        if schedulers.setdefault(key, scheduler) is scheduler:
+            atexit.register(scheduler.close)
+    return SimBackend(schedulers[key])
 
 
 class SimBackend(Backend):
     name = "SLURM simulator"
 
     def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
-        self._listener: Callable[[], None] | None = None
+        self.scheduler = scheduler
+        self._cluster = cluster = scheduler.model.cluster
+        self._origins = Origins(hides_gpus=scheduler.model.enforces)
+        self._listener: Callable[[Collection[JobId]], None] | None = None
+        self._reported_options: set[str] = set()
+        self.policy = None
+        if cluster.lua_script:
+            settings = config.load()
+            self.policy = LuaPolicy(cluster.lua_script, release=settings.policy_release, lua=settings.policy_lua)
+        self._site: tuple[object, Site] = None, Site()  # with the reservations that it was made from
 
-    def submit(self, job: JobDescriptor, tag: str) -> JobId:
+    def admit(self, job: JobDescriptor) -> list[Way]:
         for word in job.unknown_options:
             guess = near_miss(word)
             problem = f"{word.partition('=')[0]} is not an option that the simulator knows"
             raise DeniedByDrmException(f"{problem}; did you mean {guess}?" if guess else problem)
-        now = time.time()
+        if self.scheduler.model.enforces and job.other_options:
+            for name in sorted(passed_on(job).keys() & _UNMODELLED_OPTIONS - self._reported_options):
+                self._reported_options.add(name)
+                log.warning("--%s is not modelled, and has no effect on the simulator", name)
+        with self.scheduler.lock:
+            return self.scheduler.model.admit(job)
+
+    def submit(self, job: JobDescriptor, tag: str) -> JobId:
+        scheduler = self.scheduler
+        self._reach()
+        if self.policy:
+            job = enforce(self.policy, job, lambda: self.site(None))
+        ways, now = self.admit(job), scheduler.clock.now()
         begin, deadline = job.begin.epoch(now) if job.begin else 0, job.deadline.epoch(now) if job.deadline else None
         if deadline and deadline < max(begin, now):
             raise DeniedByDrmException("the job's deadline comes before it could start")
-        variables = passage(job)
-        script, environment = batch_script(job, variables.carried), launch.exported(job, variables)
-        directory, umask = os.readlink("/proc/self/cwd"), launch.current_umask()
-        with self._scheduler.lock:
-            job_id = JobId.of(self._scheduler.take_number(), cluster=job.cluster)
-            self._scheduler.add(Submission(job_id, job, script, environment, directory, umask, begin, deadline))
-        self._scheduler.settle()
+        origin = None if scheduler.is_virtual else self._origins.of(job)
+        with scheduler.changing():
+            job_id = JobId.of(number := scheduler.take_number(), cluster=job.cluster)
+            scheduler.add(Submission(number, job_id, job, ways, origin, begin, deadline))
         return job_id
 
     def query(self, ids: Collection[JobId]) -> Statuses:
-        with self._scheduler.lock:
-            tasks = [task for job_id in ids for task in self._scheduler.tasks(job_id)]
-            return {task.id: self._scheduler.report(task) for task in tasks}
+        self._reach()
+        scheduler, registry = self.scheduler, self.scheduler.registry
+        with scheduler.lock:
+            tasks = [task for job_id in ids for task in registry.tasks(job_id)]
+            for task in () if scheduler.is_virtual else tasks:
+                registry.on_report(task.submission)
+            return {task.id: scheduler.status(task) for task in tasks}
+
+    def recall(self, ids: Collection[JobId], timeout: float) -> Statuses:
+        with self.scheduler.lock:
+            return {job_id: status for each in ids for job_id, status in self.scheduler.registry.recall(each).items()}
 
     def control(self, action: str, ids: Collection[JobId]) -> None:
-        with self._scheduler.lock:
+        self._reach()
+        with self.scheduler.changing():
             for job_id in ids:
-                for task in self._scheduler.tasks(job_id):
-                    self._scheduler.control(action, task)
-        self._scheduler.settle()
+                for task in self.scheduler.registry.tasks(job_id):
+                    self.scheduler.control(action, task)
 
-    def subscribe(self, on_change: Callable[[], None]) -> bool:
-        self._listener = on_change
-        self._scheduler.listeners.append(on_change)
+    def traits(self, cluster: str | None) -> Traits:
+        return Traits(self._cluster.array_size, self._cluster.array_tasks, has_accounting=self._cluster.has_accounting)
+
+    def site(self, cluster: str | None) -> Site:
+        if self._site[0] is not self._cluster.reservations:
+            self._site = self._cluster.reservations, site_of(self._cluster)
+        return self._site[1] if self.scheduler.model.enforces else Site()
+
+    def error_file(self, job_id: JobId) -> str | None:
+        with self.scheduler.lock:
+            for task in self.scheduler.registry.tasks(job_id)[:1]:
+                _, stdout, stderr = streams(task, task.status.hosts)
+                return (stderr or stdout).replace("%", "%%")
+        return None
+
+    def subscribe(self, on_change: Callable[..., None]) -> bool:
+        self._listener = lambda _: on_change()
+        self.scheduler.listeners.append(self._listener)
         return True
 
     def close(self) -> None:
         if self._listener:
-            self._scheduler.listeners.remove(self._listener)
+            self.scheduler.listeners.remove(self._listener)
+
+    def _reach(self) -> None:
+        if self.scheduler.is_down:
+            raise DrmCommunicationException("Unable to contact slurm controller (connect failure)")

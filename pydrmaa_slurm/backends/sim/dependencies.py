@@ -1,13 +1,14 @@
 """Whether a simulated job's dependencies let it start."""
 
 import enum
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from native_spec_grammar import Condition
+from native_spec_grammar import Condition, Dependency
 
 from .records import Submission, Task
 
-_ON_ENDS = ("afterok", "afternotok", "afterany")
+SINGLETON = Condition("singleton")
+_ON_START = ("after", "expand")
 
 
 class Verdict(enum.IntEnum):
@@ -16,65 +17,61 @@ class Verdict(enum.IntEnum):
     MET = 2
 
 
-def _conditions(submission: Submission) -> tuple[Condition, ...]:
-    return submission.job.dependency.conditions if submission.job.dependency else ()
+class Dependencies:
+    """Each condition is looked at only when its job changes, and no more once it is decided."""
 
+    def __init__(self, dependency: Dependency, known: Mapping[int, Submission]) -> None:
+        self._any_of = dependency.any_of
+        self._decided: Verdict | None = None
+        # The tasks are held on to, because their outcomes must outlast the simulator's memory of them.
+        self.open: dict[Condition, list[Task]] = {}
+        self.corresponding: dict[Condition, Mapping[int | None, Task]] = {}
+        self._failed: set[Condition] = set()
+        for condition in dependency.conditions:
+            target = known.get(int(condition.job)) if condition.job and condition.job.isdecimal() else None
+            tasks = target.tasks if target else {}  # Slurm takes a job that it does not know to be done with
+            chosen = condition.tasks.indices() if condition.tasks else tasks
+            self.open[condition] = [tasks[index] for index in chosen if index in tasks]
+            if condition.type == "aftercorr":
+                self.corresponding[condition] = tasks
 
-def link(submission: Submission, known: Mapping[int, Submission]) -> None:
-    """Hold on to the jobs depended on, whose outcomes must outlast the simulator's memory of them."""
-    for job in {each.job for each in _conditions(submission) if each.job and each.job.isdecimal()}:
-        if target := known.get(int(job)):
-            submission.targets[job] = target.tasks
-            if target.unfinished:
-                target.dependants.append(submission)
+    def review(self, condition: Condition, cutoff: float) -> bool:
+        """Whether that decided it. A start counts if it came by `cutoff`."""
+        if (tasks := self.open.get(condition)) is None:
+            return False
+        while tasks:
+            status = tasks[-1].status
+            if not (
+                0 < (status.start_time or status.end_time) <= cutoff if condition.type in _ON_START else status.ended
+            ):
+                return False
+            if not status.succeeded:
+                self._failed.add(condition)
+            tasks.pop()
+            if not tasks and condition.type == "afternotok":
+                self._failed ^= {condition}  # it is a success that fails this one
+        self.settle(condition)
+        return True
 
+    def settle(self, condition: Condition) -> None:
+        del self.open[condition]
+        if condition not in self.corresponding:
+            met = condition not in self._failed or condition.type not in ("afterok", "afternotok")
+            if met == self._any_of:
+                self._decided = Verdict.MET if met else Verdict.NEVER
 
-def waits_only_for_ends(submission: Submission) -> bool:
-    """If so, its verdict changes only when one of its targets has wholly ended."""
-    return all(each.type in _ON_ENDS and not (each.tasks or each.delay) for each in _conditions(submission))
+    def verdict(self, index: int | None) -> Verdict:
+        if self._decided is not None:
+            return self._decided
+        verdicts = [self._of_partner(condition, index) for condition in self.corresponding]
+        if len(self.open) > sum(condition in self.open for condition in self.corresponding):
+            verdicts.append(Verdict.LATER)
+        return max(verdicts, default=Verdict.NEVER) if self._any_of else min(verdicts, default=Verdict.MET)
 
-
-def by_task(submission: Submission) -> bool:
-    """Whether tasks of one array can get different verdicts."""
-    return any(condition.type == "aftercorr" for condition in _conditions(submission))
-
-
-def judge(task: Task, known: Mapping[int, Submission], now: float, minute: float) -> Verdict:
-    if not (dependency := task.submission.job.dependency):
-        return Verdict.MET
-    verdicts = (_judge(condition, task, known, now - condition.delay * minute) for condition in dependency.conditions)
-    return max(verdicts) if dependency.any_of else min(verdicts)
-
-
-def _judge(condition: Condition, task: Task, known: Mapping[int, Submission], cutoff: float) -> Verdict:
-    if condition.type == "singleton":
-        return Verdict.LATER if any(_namesakes_ahead(task.submission, known)) else Verdict.MET
-    others = [other.status for other in _targets(condition, task)]
-    if not others:
-        return Verdict.MET  # as Slurm treats a job that it does not know
-    if condition.type in ("after", "expand"):
-        begun = all(0 < (other.start_time or other.end_time) <= cutoff for other in others)
-        return Verdict.MET if begun else Verdict.LATER
-    if not all(other.ended for other in others):
-        return Verdict.LATER
-    succeeded = all(other.succeeded for other in others)
-    wanted = {"afterok": True, "aftercorr": True, "afternotok": False}.get(condition.type, succeeded)
-    return Verdict.MET if succeeded == wanted else Verdict.NEVER
-
-
-def _targets(condition: Condition, task: Task) -> list[Task]:
-    tasks = task.submission.targets.get(condition.job or "", {})
-    if condition.type == "aftercorr" and task.index in tasks:
-        return [tasks[task.index]]
-    if condition.tasks:
-        return [tasks[index] for index in condition.tasks.indices() if index in tasks]
-    return list(tasks.values())
-
-
-def _namesakes_ahead(submission: Submission, known: Mapping[int, Submission]) -> Iterator[Submission]:
-    earlier = True
-    for other in known.values():
-        if other is submission:
-            earlier = False
-        elif other.job.name == submission.job.name and (other.running or (earlier and other.unfinished)):
-            yield other
+    def _of_partner(self, condition: Condition, index: int | None) -> Verdict:
+        """The task with the same index, or the whole job if there is none."""
+        if partner := self.corresponding[condition].get(index):
+            ended, succeeded = partner.status.ended, partner.status.succeeded
+        else:
+            ended, succeeded = condition not in self.open, condition not in self._failed
+        return Verdict.MET if ended and succeeded else Verdict.NEVER if ended else Verdict.LATER

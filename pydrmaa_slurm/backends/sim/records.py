@@ -1,45 +1,81 @@
 """The simulator's records of submissions and their tasks."""
 
 from collections import OrderedDict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
+
+from native_spec_grammar import Condition
 
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.status import JobStatus
+from ...twin.admission import Way
+from ...twin.allocating.pool import Holding, Placement
+from .clock import Timer
+
+if TYPE_CHECKING:
+    from .dependencies import Dependencies
 
 
-@attrs.define(eq=False)
+class Origin(NamedTuple):
+    """What a job takes from the process that submitted it."""
+
+    environment: Mapping[str, str]  # jobs with the same one share it
+    own: Mapping[str, str]  # the job's own variables, which win over Slurm's
+    directory: str
+    umask: int
+
+
+@attrs.define(eq=False, repr=False, on_setattr=attrs.setters.NO_OP, weakref_slot=False)
 class Submission:
+    number: int
     id: JobId
     job: JobDescriptor
-    script: str
-    environment: dict[str, str]
-    directory: str  # where it was submitted from
-    umask: int
+    ways: list[Way]
+    origin: Origin | None  # None once it has ended, and on a virtual clock
     begin: float
     deadline: float | None
     tasks: dict[int | None, "Task"] = attrs.Factory(dict)  # by array index, or None
-    eligible: OrderedDict["Task", None] = attrs.Factory(OrderedDict)  # pending and not held
-    dependants: list["Submission"] = attrs.Factory(list)
-    targets: dict[str, dict[int | None, "Task"]] = attrs.Factory(dict)  # the tasks of the jobs that it depends on
+    ready: OrderedDict["Task", None] = attrs.Factory(OrderedDict)  # waiting for nothing but resources
+    dependencies: "Dependencies | None" = None
+    followers: list["Submission"] = attrs.Factory(list)  # whose tasks each wait for the corresponding one of these
+    queued_in: set[Way] = attrs.Factory(set)
+    timers: list[Timer] = attrs.Factory(list)
     running: int = 0
     unfinished: int = 0
-    reason: str = ""  # why its eligible tasks wait
-
-
-@attrs.define(eq=False)
-class Task:
-    submission: Submission
-    index: int | None
-    status: JobStatus
-    number: int = 0  # its own job number, from its start on
-    verdict: str | None = None  # the state to end in, once it is being killed
-    limit_at: float | None = None
-    warn_at: float | None = None
-    kill_at: float | None = None
-    suspended_at: float | None = None
+    reason: str = "Priority"  # why its ready tasks wait
 
     @property
-    def id(self) -> JobId:
-        return self.submission.id.with_task(self.index)
+    def is_throttled(self) -> bool:
+        array = self.job.array
+        return bool(array and array.throttle and self.running >= array.throttle)
+
+
+@attrs.define(eq=False, repr=False, on_setattr=attrs.setters.NO_OP, weakref_slot=False)
+class Run:
+    """A task from its start to its end."""
+
+    way: Way
+    placement: Placement
+    holdings: Mapping[int, Holding]
+    limit_at: float  # infinite if there is no limit
+    timers: list[Timer] = attrs.Factory(list)
+    verdict: str | None = None  # the state to end in, once it is being killed
+    requeue: bool = False
+    warned: bool = False
+    steps: int = 0
+    suspended_at: float | None = None
+
+
+@attrs.define(eq=False, repr=False, on_setattr=attrs.setters.NO_OP, weakref_slot=False)
+class Task:
+    submission: Submission
+    id: JobId
+    index: int | None
+    status: JobStatus
+    number: int = 0  # its own job number, from its first start on
+    restarts: int = 0
+    run: Run | None = None
+    dependants: list[tuple[Submission, Condition]] | None = None  # those that wait for its next change

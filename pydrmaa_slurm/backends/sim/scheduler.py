@@ -1,285 +1,341 @@
-"""The simulator's queue: first come, first served, a fixed number of jobs at a time."""
+"""The simulated controller: the life of every task, from submission to its end."""
 
-import atexit
+import functools
+import math
 import os
 import signal
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import attrs
 
 from ...const import JobControlAction
 from ...forking import ForkSafe
 from ...model.job_id import JobId
-from ...model.outcome import STREAM_ERROR
-from ...model.status import USER_HOLD, JobStatus, Usage
-from . import launch
-from .dependencies import Verdict, by_task, judge, link, waits_only_for_ends
-from .host import Event, Host
-from .records import Submission, Task
+from ...model.status import USER_HOLD, JobStatus
+from ...twin.admission import Way
+from ...twin.allocating.pool import Placement
+from ...twin.cluster import Reservation
+from .clock import Clock
+from .gate import Gate
+from .models import Twin
+from .nodes import Nodes
+from .queue import Queue
+from .records import Run, Submission, Task
+from .registry import Registry
+from .running.runner import Ending, Runner
 
 _KILL_WAIT = 2  # seconds between SIGTERM and SIGKILL
-_TICK = 0.2  # seconds between looks at the clock
-_REMEMBERED = 1_000  # ended submissions kept once they have been reported
+_TICK = 0.2  # seconds between looks at the wall clock
+_REASONS = {"TIMEOUT": "TimeLimit", "NODE_FAIL": "NodeDown", "OUT_OF_MEMORY": "OutOfMemory", "DEADLINE": "DeadLine"}
 
 
 class Scheduler(ForkSafe):
-    """Hold `lock` for every call, and call `settle` after releasing it."""
+    """Every call that changes something belongs inside `with scheduler.changing()`; any other needs `lock`."""
 
-    def __init__(self, slots: int) -> None:
-        self.slots = slots
-        self.minute = 60.0  # seconds; tests shorten it
-        self.listeners: list[Callable[[], None]] = []
-        self._host: Host | None = None
+    def __init__(
+        self, model: Twin, runner: Callable[["Scheduler"], Runner], virtual_start: float | None = None
+    ) -> None:
+        self.model, self._make_runner, self._virtual_start = model, runner, virtual_start
+        self.listeners: list[Callable[[list[JobId]], None]] = []
+        self.is_down = False
         self._start_empty()
         super().__init__()
-        atexit.register(self.close)
 
     def _start_empty(self) -> None:
-        self.known: dict[int, Submission] = {}
-        self._queue: OrderedDict[Submission, None] = OrderedDict()  # those with tasks that might start
-        self._woken: list[Submission] = []  # to be queued again, because a job that they depend on has ended
-        self._with_deadline: set[Submission] = set()
-        self._reported: OrderedDict[Submission, None] = OrderedDict()
-        self._active: dict[int, Task] = {}
-        self._unfinished = self._counted = 0
-        self._ticking = self._changed = self._closed = False
+        self.clock, self.nodes, self.registry = Clock(self._virtual_start), Nodes(self.model.cluster), Registry()
+        self._queue = Queue(self.nodes, self.clock)
+        self._gate = Gate(self.clock, self._queue.arrivals.append, self._give_up)
+        self.runner = self._make_runner(self)
+        self.active: dict[int, Task] = {}  # by their own job numbers
+        self._stopped: deque[tuple[Task, bool]] = deque()  # of which the gate has yet to hear
+        self._changed: list[JobId] = []
+        self.unfinished = self._suspended = 0
+        self._ticking = self._closed = False
         # A random start keeps other runs' ids, and so their log files, apart from ours.
-        self._next_number = 10_000_000 + int.from_bytes(os.urandom(4), "big") % 50_000_000
+        self._last_number = 0 if self.is_virtual else 10_000_000 + int.from_bytes(os.urandom(4), "big") % 50_000_000
+        for reservation in self.model.cluster.reservations.values():
+            self._expect(reservation)
+
+    @property
+    def is_virtual(self) -> bool:
+        return self._virtual_start is not None
+
+    def set_minute(self, seconds: float) -> None:
+        """So that tests of time limits need not take minutes."""
+        self.nodes.minute = self._gate.minute = seconds
+
+    def reserve(self, reservation: Reservation) -> None:
+        self.model.reserve(reservation)
+        self._expect(reservation)
+
+    def _expect(self, reservation: Reservation) -> None:
+        for when in filter(math.isfinite, (reservation.start, reservation.end)):
+            self.clock.at(when, lambda: None)  # the queue is looked at after any timer
+
+    def set_down(self, is_down: bool) -> None:
+        """Not inside `changing`."""
+        with self.changing():
+            self.is_down = is_down
+
+    def advance(self, until: float, *, one_step: bool = False) -> bool:
+        """Move the virtual clock, not inside `changing`. Returns whether anything happened."""
+        with self.changing():
+            happened = False
+            while self.unfinished and (when := self.clock.next_time()) is not None and when <= until:
+                self.clock.virtual_now, happened = max(when, self.clock.now()), True
+                self.settle()
+                if one_step:
+                    return True
+            if until < math.inf:
+                self.clock.virtual_now = until
+        return happened
 
     def after_fork(self) -> None:
-        if self._host:
-            self._host.disown()
-        self._host = None
+        self.runner.disown()
         self._start_empty()
 
     def close(self) -> None:
         with self.lock:
-            host, self._closed = self._host, True
-        if host:
-            host.close()
+            self._closed = True
+        self.runner.close()
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Afterwards, whatever can start has started, and the listeners have been told."""
+        with self.lock:
+            yield
+            self.settle()
+            if self.is_down:  # the news waits
+                return
+            changed, self._changed = self._changed, []
+        for listener in list(self.listeners) if changed else ():
+            listener(changed)
 
     def take_number(self) -> int:
-        self._next_number += 1
-        return self._next_number
+        self._last_number += 1
+        return self._last_number
 
     def add(self, submission: Submission) -> None:
-        job = submission.job
-        self._connect()
+        job, job_id = submission.job, submission.id
         status = JobStatus(
-            "PENDING", partition=launch.partition_of(job), account=job.account or "", submit_time=int(time.time())
+            "PENDING",
+            reason=USER_HOLD if job.hold else "",
+            held=job.hold,
+            partition=self.model.partition(job, *submission.ways),
+            account=job.account or "",
+            submit_time=int(self.clock.now()),
         )
-        if job.hold:
-            status = attrs.evolve(status, held=True, reason=USER_HOLD)
-        indices: Iterable[int | None] = job.array.indices() if job.array else [None]
-        submission.tasks = {index: Task(submission, index, status) for index in indices}
+        if job.array:
+            submission.tasks = {
+                each: Task(submission, job_id.with_task(each), each, status) for each in job.array.indices()
+            }
+        else:
+            submission.tasks = {None: Task(submission, job_id, None, status, submission.number)}
         submission.unfinished = len(submission.tasks)
-        self._unfinished += submission.unfinished
-        link(submission, self.known)
-        self.known[submission.id.number] = submission
+        self.unfinished += submission.unfinished
         if submission.deadline:
-            self._with_deadline.add(submission)
-        if not job.hold:
-            submission.eligible = OrderedDict.fromkeys(submission.tasks.values())
-            self._queue[submission] = None
+            submission.timers.append(self.clock.at(submission.deadline, lambda: self._miss_deadline(submission)))
+        self._gate.add(submission, self.registry.submissions)
+        self.registry.add(submission)
 
-    def tasks(self, job_id: JobId) -> list[Task]:
-        submission, index = self.known.get(job_id.number), job_id.task
-        if submission is None or submission.id.cluster != job_id.cluster:
-            return []
-        if index is None:
-            return list(submission.tasks.values())
-        return [submission.tasks[index]] if index in submission.tasks else []
-
-    def report(self, task: Task) -> JobStatus:
-        submission = task.submission
-        if not submission.unfinished:
-            self._reported[submission] = None
-            if len(self._reported) > _REMEMBERED:
-                oldest, _ = self._reported.popitem(last=False)
-                self.known.pop(oldest.id.number, None)
-                oldest.tasks = {}  # they point back at it, and the cycle would wait for the collector
-        if task in submission.eligible:
-            return attrs.evolve(task.status, reason=submission.reason or "Priority")
-        return task.status
+    def status(self, task: Task) -> JobStatus:
+        status, submission = task.status, task.submission
+        if status.state == "PENDING" and not status.held:
+            if task not in submission.ready:
+                reason = self._gate.reason(task)
+            elif not submission.queued_in and (obstacle := submission.ways[0].obstacle):
+                reason = obstacle.reason
+            else:
+                reason = "JobArrayTaskLimit" if submission.is_throttled else submission.reason
+            if reason != status.reason:
+                task.status = status = _with_reason(status, reason)
+        return status
 
     def control(self, action: str, task: Task) -> None:
-        state, submission, now = task.status.state, task.submission, time.time()
+        state, run = task.status.state, task.run
         if action == JobControlAction.TERMINATE:
-            self._kill(task, "CANCELLED")
+            self.kill(task, "CANCELLED")
         elif action == JobControlAction.HOLD and state == "PENDING":
-            submission.eligible.pop(task, None)
+            task.submission.ready.pop(task, None)
             self._update(task, held=True, reason=USER_HOLD)
         elif action == JobControlAction.RELEASE and task.status.held and state == "PENDING":
-            submission.eligible[task] = self._queue[submission] = None
             self._update(task, held=False, reason="")
-        elif action == JobControlAction.SUSPEND and state == "RUNNING":
-            self._connect().signal(task.number, signal.SIGSTOP)
-            task.suspended_at = now
+            self._gate.admit(task.submission, [task])
+        elif action == JobControlAction.SUSPEND and run and state == "RUNNING":
+            self.runner.signal(task, signal.SIGSTOP)
+            self._disarm(run)
+            run.suspended_at = self.clock.now()
+            self._suspended += 1
             self._update(task, state="SUSPENDED")
-        elif action == JobControlAction.RESUME and task.suspended_at and state == "SUSPENDED":
-            self._connect().signal(task.number, signal.SIGCONT)
-            pause, task.suspended_at = now - task.suspended_at, None  # which does not count towards the limit
-            task.limit_at, task.warn_at = (moment and moment + pause for moment in (task.limit_at, task.warn_at))
+        elif action == JobControlAction.RESUME and run and state == "SUSPENDED":
+            self._resume(task, run)
+            self._arm(task, run)
             self._update(task, state="RUNNING")
 
-    def settle(self) -> None:
-        """Start what can start, and tell the listeners."""
-        with self.lock:
-            if self._closed:
-                return
-            self._schedule(time.time())
-            while self._woken:
-                self._queue.update(dict.fromkeys(self._woken))
-                self._woken.clear()
-                self._schedule(time.time())
-            if self._host and self._counted != self._unfinished:
-                self._counted = self._unfinished
-                self._host.count(self._unfinished)
-            if self._unfinished and not self._ticking:
-                self._ticking = True
-                threading.Thread(target=self._keep_time, name="pydrmaa-slurm-sim", daemon=True).start()
-            changed, self._changed = self._changed, False
-        for listener in list(self.listeners) if changed else ():
-            listener()
-
-    def _schedule(self, now: float) -> None:
-        free = self.slots - sum(task.suspended_at is None for task in self._active.values())
-        idle = []
-        for submission in self._queue:
-            if free <= 0:
-                break
-            free -= self._start_tasks(submission, free, now)
-            if not submission.eligible or (
-                submission.reason.startswith("Dependency") and waits_only_for_ends(submission)
-            ):
-                idle.append(submission)
-        for submission in idle:
-            del self._queue[submission]
-
-    def _start_tasks(self, submission: Submission, free: int, now: float) -> int:
-        job = submission.job
-        if now < submission.begin:
-            submission.reason = "BeginTime"
-            return 0
-        submission.reason = "Resources"
-        if job.array and job.array.throttle and job.array.throttle - submission.running < free:
-            free, submission.reason = job.array.throttle - submission.running, "JobArrayTaskLimit"
-        ready: list[Task] = []
-        hopeless = []
-        for task in submission.eligible:
-            if len(ready) >= free:
-                break
-            verdict = judge(task, self.known, now, self.minute)
-            if verdict is Verdict.MET:
-                ready.append(task)
-                continue
-            submission.reason = "Dependency" if verdict is Verdict.LATER else "DependencyNeverSatisfied"
-            if verdict is Verdict.NEVER and job.kill_on_invalid_dep == "yes":
-                hopeless.append(task)
-            elif not by_task(submission):
-                break
-        for task in hopeless:
-            self._end(task, state="CANCELLED", reason="DependencyNeverSatisfied")
-        for task in ready:
-            self._start(task, now)
-        return len(ready)
-
-    def _start(self, task: Task, now: float) -> None:
-        submission, job = task.submission, task.submission.job
-        if submission.deadline and now + (job.time_min or job.time_limit or 0) * self.minute > submission.deadline:
-            self._end(task, state="DEADLINE", reason="DeadLine")
-            return
-        del submission.eligible[task]
-        submission.running += 1
-        task.number = submission.id.number if task.index is None else self.take_number()
-        self._active[task.number] = task
-        limits = (job.time_limit and now + job.time_limit * self.minute, submission.deadline)
-        task.limit_at = min(filter(None, limits), default=None)
-        # Without B:, Slurm signals only srun's steps, and there are none here.
-        if task.limit_at and job.signal and job.signal.batch_only:
-            task.warn_at = task.limit_at - job.signal.seconds * self.minute / 60
-        self._update(task, state="RUNNING", hosts=launch.HOST, start_time=int(now))
-        self._connect().start(task.number, launch.prelude(task), submission.script, launch.variables(task))
-
-    def _kill(self, task: Task, verdict: str) -> None:
+    def kill(self, task: Task, verdict: str, *, requeue: bool = False) -> None:
         if task.status.state == "PENDING":
-            self._end(task, state=verdict, reason="")
-        elif not task.status.ended and not task.verdict:
-            task.verdict, task.kill_at = verdict, time.time() + _KILL_WAIT
-            for number in (signal.SIGTERM, signal.SIGCONT):
-                self._connect().signal(task.number, number)
-            self._update(task, state="COMPLETING", reason="TimeLimit" if verdict == "TIMEOUT" else "")
+            self._finish(task, Ending(state=verdict, reason=_REASONS.get(verdict, "")))
+        elif (run := task.run) and run.verdict:
+            run.requeue &= requeue  # a cancellation is final, even of a job that is being requeued
+        elif run:
+            allowed = task.submission.job.requeue
+            run.verdict, run.requeue = (
+                verdict,
+                requeue and bool(self.model.cluster.requeues if allowed is None else allowed),
+            )
+            self._disarm(run)
+            self.runner.signal(task, signal.SIGKILL if verdict in ("NODE_FAIL", "OUT_OF_MEMORY") else signal.SIGTERM)
+            self._resume(task, run)
+            run.timers.append(
+                self.clock.at(self.clock.now() + _KILL_WAIT, lambda: self.runner.signal(task, signal.SIGKILL))
+            )
+            self._update(task, state="COMPLETING", reason=_REASONS.get(verdict, ""))
+
+    def on_end(self, number: int, ending: Ending) -> None:
+        task = self.active.pop(number)
+        run, submission, task.run = task.run, task.submission, None
+        assert run
+        self._disarm(run)
+        self.nodes.release(task, run)
+        self._suspended -= run.suspended_at is not None
+        submission.running -= 1
+        if run.requeue:
+            task.restarts += 1
+            partition = self.model.partition(submission.job, *submission.ways)
+            self._update(task, state="PENDING", reason="", hosts="", start_time=0, partition=partition)
+            self._stopped.append((task, True))
+            self._gate.admit(submission, [task])
+        else:
+            state = run.verdict or ending.state or ("FAILED" if ending.exit_code or ending.signal else "COMPLETED")
+            failure = "RaisedSignal" if ending.signal else "NonZeroExitCode"
+            reason = ending.reason or (failure if state == "FAILED" else _REASONS.get(state, ""))
+            self._finish(task, ending._replace(state=state, reason=reason), was_running=True)
+            if submission.ready:
+                self._queue.arrivals.append(submission)  # its throttle has room again
+
+    def settle(self) -> None:
+        """Do all that is due, and start all that can start."""
+        if self._closed:
+            return
+        while True:
+            self.clock.run_due()
+            while self._stopped:  # a queue, because one end can bring down a chain of any length
+                task, was_running = self._stopped.popleft()
+                self._gate.on_stop(task, was_running)
+            if self._has_room() and not self.is_down:
+                for start in self._queue.starts():
+                    self._start(*start)
+                    if not self._has_room():
+                        break
+            can_go_on = self._queue.arrivals and self._has_room() and not self.is_down
+            if not (self._stopped or can_go_on or self.clock.is_due()):
+                break
+        self.runner.flush(self.unfinished)
+        if not (self.is_virtual or self._ticking) and self.unfinished and self.clock.next_time() is not None:
+            self._ticking = True
+            threading.Thread(target=self._keep_time, name="pydrmaa-slurm-sim", daemon=True).start()
+
+    def _has_room(self) -> bool:
+        return self.is_virtual or len(self.active) - self._suspended < self.model.processes
 
     def _keep_time(self) -> None:
-        while True:
+        while self._ticking:
             time.sleep(_TICK)
             with self.lock:
-                if self._closed or not self._unfinished:
+                when = self.clock.next_time()
+                if self._closed or when is None or not self.unfinished:
                     self._ticking = False
                     return
-                self._enforce_limits(time.time())
-            self.settle()
+            if when <= self.clock.now():
+                with self.changing():
+                    pass  # which runs the timers
 
-    def _enforce_limits(self, now: float) -> None:
-        for task in self._active.values():
-            warning = task.submission.job.signal
-            if task.kill_at and now >= task.kill_at:
-                self._connect().signal(task.number, signal.SIGKILL)
-            elif task.suspended_at:
-                continue
-            elif warning and task.warn_at and now >= task.warn_at:
-                task.warn_at = None
-                self._connect().signal(task.number, warning.number, leader_only=True)
-            elif task.limit_at and now >= task.limit_at:
-                self._kill(task, "TIMEOUT")
-        for submission in [each for each in self._with_deadline if each.deadline and now >= each.deadline]:
-            self._with_deadline.remove(submission)
-            for task in submission.tasks.values():
-                if task.status.state == "PENDING":
-                    self._end(task, state="DEADLINE", reason="DeadLine")
+    def _start(self, submission: Submission, way: Way, placement: Placement) -> None:
+        job, now, nodes = submission.job, self.clock.now(), self.nodes
+        task = next(iter(submission.ready))
+        if submission.deadline and now + (job.time_min or job.time_limit or 0) * nodes.minute > submission.deadline:
+            self.kill(task, "DEADLINE")
+            return
+        del submission.ready[task]
+        submission.running += 1
+        task.number = task.number or self.take_number()
+        self.active[task.number] = task
+        reserved_until = (
+            nodes.cluster.reservations[job.reservation].end if job.reservation and self.model.enforces else math.inf
+        )
+        limit_at = min(now + nodes.seconds(way), submission.deadline or math.inf, reserved_until)
+        task.run = run = nodes.take(task, way, placement, limit_at)
+        task.status = JobStatus(
+            "RUNNING",
+            hosts=nodes.cluster.hosts(placement.nodes),
+            partition=self.model.partition(job, way),
+            account=task.status.account,
+            submit_time=task.status.submit_time,
+            start_time=int(now),
+        )
+        self._changed.append(task.id)
+        self.runner.start(task, run)
+        self._arm(task, run)
+        self._gate.on_start(task)
 
-    def _connect(self) -> Host:
-        self._host = self._host or Host(self._on_end)
-        return self._host
+    def _arm(self, task: Task, run: Run) -> None:
+        if run.limit_at == math.inf:
+            return
+        run.timers.append(self.clock.at(run.limit_at, lambda: self.kill(task, "TIMEOUT")))
+        if (warning := task.submission.job.signal) and not run.warned:
 
-    def _on_end(self, event: Event | None) -> None:
-        with self.lock:
-            if event:
-                task = self._active[event["job"]]
-                self._end(task, **_ending(task, event))
-            else:
-                self._host, self._counted = None, 0
-                for task in list(self._active.values()):
-                    self._end(task, state="NODE_FAIL", reason="the simulator's helper process died")
-        self.settle()
+            def warn() -> None:
+                run.warned = True
+                self.runner.signal(task, warning.number, "command" if warning.batch_only else "steps")
 
-    def _end(self, task: Task, **ending: object) -> None:
-        submission, now = task.submission, int(time.time())
-        submission.eligible.pop(task, None)
-        submission.running -= bool(self._active.pop(task.number, None))
+            run.timers.append(self.clock.at(run.limit_at - warning.seconds * self.nodes.minute / 60, warn))
+
+    def _disarm(self, run: Run) -> None:
+        while run.timers:
+            self.clock.cancel(run.timers.pop())
+
+    def _resume(self, task: Task, run: Run) -> None:
+        self.runner.signal(task, signal.SIGCONT)
+        if run.suspended_at is not None:
+            run.limit_at += self.clock.now() - run.suspended_at  # the pause does not count
+            run.suspended_at = None
+            self._suspended -= 1
+
+    def _miss_deadline(self, submission: Submission) -> None:
+        for task in submission.tasks.values():
+            if task.status.state == "PENDING":
+                self.kill(task, "DEADLINE")
+
+    def _give_up(self, task: Task) -> None:
+        self._finish(task, Ending(state="CANCELLED", reason="DependencyNeverSatisfied"))
+
+    def _finish(self, task: Task, ending: Ending, was_running: bool = False) -> None:
+        submission, before, now = task.submission, task.status, int(self.clock.now())
+        submission.ready.pop(task, None)
         submission.unfinished -= 1
-        self._unfinished -= 1
+        self.unfinished -= 1
+        task.status = JobStatus(
+            *(ending.state, ending.reason, before.held, ending.exit_code, ending.signal, ending.core_dumped),
+            *(before.hosts, before.partition, before.account, before.submit_time, before.start_time, now),
+            walltime=now - (before.start_time or now),
+            usage=ending.usage,
+        )
+        self._changed.append(task.id)
+        self._stopped.append((task, was_running))
         if not submission.unfinished:
-            self._woken += submission.dependants
-            submission.script, submission.environment, submission.targets, submission.dependants = "", {}, {}, []
-            self._with_deadline.discard(submission)
-        self._update(task, end_time=now, walltime=now - (task.status.start_time or now), **ending)
+            submission.origin = submission.dependencies = None
+            while submission.timers:
+                self.clock.cancel(submission.timers.pop())
 
     def _update(self, task: Task, **changes: object) -> None:
         task.status = attrs.evolve(task.status, **changes)  # type: ignore[arg-type]
-        self._changed = True
+        self._changed.append(task.id)
 
 
-def _ending(task: Task, event: Event) -> dict[str, object]:
-    if event["failure"]:
-        return {"state": "FAILED", "reason": f"JobLaunchFailure ({event['failure']})", "signal": STREAM_ERROR}
-    status = event["status"]
-    code, number = (os.WEXITSTATUS(status), 0) if os.WIFEXITED(status) else (0, os.WTERMSIG(status))
-    ending = {"exit_code": code, "signal": number, "core_dumped": os.WCOREDUMP(status)}
-    state, reason = ("FAILED", "RaisedSignal" if number else "NonZeroExitCode") if status else ("COMPLETED", "")
-    if task.verdict:
-        state, reason = task.verdict, task.status.reason
-    return {**ending, "state": state, "reason": reason, "usage": Usage(event["cpu"], event["memory"])}
+@functools.lru_cache(maxsize=256)  # an array's tasks share one status
+def _with_reason(status: JobStatus, reason: str) -> JobStatus:
+    return attrs.evolve(status, reason=reason)

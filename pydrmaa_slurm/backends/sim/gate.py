@@ -1,0 +1,108 @@
+"""When a pending task becomes ready: its hold, its start time and its dependencies."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Mapping
+
+from native_spec_grammar import Condition
+
+from .clock import Clock
+from .dependencies import SINGLETON, Dependencies, Verdict
+from .records import Submission, Task
+
+
+class Gate:
+    """`on_ready` is called for a submission that has gained ready tasks, `on_hopeless` for a task to give up."""
+
+    def __init__(
+        self, clock: Clock, on_ready: Callable[[Submission], None], on_hopeless: Callable[[Task], None]
+    ) -> None:
+        self._clock, self._on_ready, self._on_hopeless = clock, on_ready, on_hopeless
+        self.minute = 60.0
+        self._namesakes: dict[str, OrderedDict[Submission, None]] = {}
+        self._running: Counter[str] = Counter()
+
+    def add(self, submission: Submission, known: Mapping[int, Submission]) -> None:
+        job = submission.job
+        self._namesakes.setdefault(job.name, OrderedDict())[submission] = None
+        if job.dependency:
+            submission.dependencies = dependencies = Dependencies(job.dependency, known)
+            for condition, tasks in list(dependencies.open.items()):
+                if tasks and condition in dependencies.corresponding:
+                    tasks[0].submission.followers.append(submission)
+                self._review(submission, condition)
+        if submission.begin > self._clock.now():
+            submission.timers.append(self._clock.at(submission.begin, lambda: self.admit(submission)))
+        self.admit(submission)
+
+    def admit(self, submission: Submission, tasks: Iterable[Task] | None = None) -> None:
+        """Make ready those of the tasks, or of all, that can be."""
+        dependencies, is_due = submission.dependencies, submission.begin <= self._clock.now()
+        if dependencies and not dependencies.corresponding and dependencies.verdict(None) is Verdict.LATER:
+            return
+        for task in submission.tasks.values() if tasks is None else tasks:
+            if task.status.state == "PENDING" and not task.status.held:
+                verdict = dependencies.verdict(task.index) if dependencies else Verdict.MET
+                if verdict is Verdict.MET and is_due:
+                    submission.ready[task] = None
+                elif verdict is Verdict.NEVER and submission.job.kill_on_invalid_dep == "yes":
+                    self._on_hopeless(task)
+        if submission.ready:
+            self._on_ready(submission)
+
+    def reason(self, task: Task) -> str:
+        """For a pending task that is neither ready nor held."""
+        dependencies = task.submission.dependencies
+        verdict = dependencies.verdict(task.index) if dependencies else Verdict.MET
+        return {Verdict.MET: "BeginTime", Verdict.LATER: "Dependency"}.get(verdict, "DependencyNeverSatisfied")
+
+    def on_start(self, task: Task) -> None:
+        self._running[task.submission.job.name] += 1
+        self._tell_dependants(task)
+
+    def on_stop(self, task: Task, was_running: bool) -> None:
+        """It has ended or been requeued."""
+        submission, name = task.submission, task.submission.job.name
+        if was_running:
+            self._running[name] -= 1
+        if not self._running[name]:
+            del self._running[name]
+        self._tell_dependants(task)
+        for follower in submission.followers:
+            if partner := follower.tasks.get(task.index):
+                self.admit(follower, [partner])
+        namesakes = self._namesakes.get(name, OrderedDict())
+        if not submission.unfinished:
+            namesakes.pop(submission, None)
+        if not namesakes:
+            self._namesakes.pop(name, None)
+        elif (first := next(iter(namesakes))).dependencies:
+            self._reconsider(first, SINGLETON)
+
+    def _tell_dependants(self, task: Task) -> None:
+        dependants, task.dependants = task.dependants, None
+        for dependant, condition in dependants or ():
+            self._reconsider(dependant, condition)
+
+    def _reconsider(self, submission: Submission, condition: Condition) -> None:
+        if self._review(submission, condition):
+            self.admit(submission)
+
+    def _review(self, submission: Submission, condition: Condition) -> bool:
+        """Whether that decided the condition. If not, it is looked at again when that may have changed."""
+        dependencies, now, delay = submission.dependencies, self._clock.now(), condition.delay * self.minute
+        if not dependencies or condition not in dependencies.open:
+            return False
+        if condition == SINGLETON:
+            name = submission.job.name
+            if decided := next(iter(self._namesakes[name])) is submission and not self._running[name]:
+                dependencies.settle(condition)
+            return decided
+        if dependencies.review(condition, now - delay):
+            return True
+        awaited = dependencies.open[condition][-1]
+        if delay and (begun := awaited.status.start_time or awaited.status.end_time) and begun + delay > now:
+            submission.timers.append(self._clock.at(begun + delay, lambda: self._reconsider(submission, condition)))
+        else:
+            awaited.dependants = awaited.dependants or []
+            awaited.dependants.append((submission, condition))
+        return False

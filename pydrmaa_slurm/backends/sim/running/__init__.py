@@ -1,0 +1,1 @@
+"""What happens once a job has started: real processes, or a scripted end."""

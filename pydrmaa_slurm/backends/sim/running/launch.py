@@ -1,0 +1,56 @@
+"""How a simulated job's command is started, and with which files."""
+
+import os
+from typing import NamedTuple
+
+import attrs
+
+from ....model import patterns
+from ....model.descriptor import JobDescriptor
+from ...script import batch_script, launcher_streams, quote, script_opens
+from ..records import Origin, Task
+from .shepherd import Direct
+
+
+class Launch(NamedTuple):
+    script: bytes  # its first line does what Slurm does before a script: set the umask and open the streams
+    direct: Direct | None  # the same without a shell, where that is possible
+
+
+def field_values(task: Task, node: str) -> dict[str, int | str]:
+    """For the patterns in file names."""
+    index = patterns.NO_INDEX if task.index is None else task.index
+    values: dict[str, int | str] = {"J": task.number, "j": task.number, "S": task.number, "n": 0, "t": 0, "s": "batch"}
+    values |= {"A": task.submission.number, "a": index, "b": index % 10, "i": task.id.local, "r": task.restarts}
+    return values | {"N": node, "u": patterns.user_name(os.getuid()), "x": task.submission.job.name}
+
+
+def streams(task: Task, node: str) -> tuple[str, str, str]:
+    """The input, output and error files. No error file means the output's."""
+    job, values = task.submission.job, field_values(task, node)
+    stdin, stdout, stderr = (pattern and patterns.expand(pattern, values) for pattern in launcher_streams(job).values())
+    stdout = stdout or os.path.join(job.working_directory, f"slurm-{task.id.local}.out")
+    return stdin or os.devnull, stdout, stderr if stderr and stderr != stdout else ""
+
+
+def launching(task: Task, origin: Origin, node: str) -> Launch:
+    job, (stdin, stdout, stderr) = task.submission.job, streams(task, node)
+    if job.commands:  # the others would only make the script long
+        job = attrs.evolve(job, command=job.commands[task.index or 0], commands=())
+    append = job.open_mode == "append"
+    write = ">>" if append else ">"
+    errors = f"2{write}{quote(stderr)}" if stderr else "2>&1"
+    prelude = f"umask {origin.umask:03o}; exec <{quote(stdin)} {write}{quote(stdout)} {errors}"
+    script = os.fsencode(f"{prelude}\n{batch_script(job, [])}")
+    if _needs_a_shell(job):
+        return Launch(script, None)
+    directory, *paths = map(os.fsencode, (job.working_directory, stdin, stdout, stderr))
+    return Launch(script, (list(map(os.fsencode, job.command)), directory, origin.umask, paths, append))
+
+
+def _needs_a_shell(job: JobDescriptor) -> bool:
+    return (
+        bool(job.bulk_part)
+        or patterns.INDEX in job.working_directory
+        or any(script_opens(job, pattern) for pattern in (job.stdin, job.stdout, job.stderr))
+    )

@@ -1,0 +1,1 @@
+"""srun and scontrol inside a simulated job."""

@@ -1,0 +1,39 @@
+"""The pytest plugin: the fixture `sim_cluster`, and the mark of the same name that gives it its arguments."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import pytest
+
+from .errors import NoActiveSessionException
+from .session import Session
+
+if TYPE_CHECKING:
+    from .testing import SimCluster
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("sim_cluster_conf", "the slurm.conf of the sim_cluster fixture, from the root directory")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "sim_cluster(conf=None, *, seed=0, virtual=True): set up the sim_cluster fixture"
+    )
+
+
+@pytest.fixture
+def sim_cluster(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["SimCluster"]:
+    """A simulated Slurm cluster of the test's own. A session or executor that names no contact uses it."""
+    from .testing import SimCluster
+
+    mark = request.node.get_closest_marker("sim_cluster") or pytest.mark.sim_cluster.mark
+    options = dict(mark.kwargs)
+    conf = mark.args[0] if mark.args else options.pop("conf", request.config.getini("sim_cluster_conf"))
+    with SimCluster(conf and request.config.rootpath / conf, **options) as cluster:
+        monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", cluster.contact)
+        yield cluster
+        with suppress(NoActiveSessionException):
+            if Session.contact == cluster.contact:  # or a test that failed would keep the next from opening one
+                Session.exit()

@@ -1,0 +1,46 @@
+"""What a policy sees of the twin, in job_submit.lua's names and units."""
+
+import math
+
+from ..model.site import Site
+from .cluster import UNLIMITED, Cluster, Partition, Reservation
+
+_STATES = {"INACTIVE": 0, "DOWN": 1, "DRAIN": 2, "UP": 3}
+_YEAR = 365 * 86400  # what Slurm makes of an unlimited reservation
+
+
+def site_of(cluster: Cluster) -> Site:
+    return Site(
+        cluster_name=cluster.name,
+        partitions={name: _partition(each, cluster) for name, each in cluster.partitions.items()},
+        reservations={name: _reservation(each, cluster) for name, each in cluster.reservations.items()},
+    )
+
+
+def _partition(partition: Partition, cluster: Cluster) -> dict[str, object]:
+    limits = ("max_time", "default_time", "min_nodes", "max_nodes", "max_cpus_per_node")
+    return {
+        **{name: value for name in limits if (value := getattr(partition, name)) not in (None, UNLIMITED)},
+        **partition.for_policies,
+        "flag_default": int(partition.name == cluster.default_partition),
+        "state_up": _STATES[partition.state],
+        "max_share": int(not partition.exclusive),
+        "priority_tier": partition.tier,
+        "nodes": cluster.hosts(partition.nodes),
+        "total_nodes": partition.nodes.bit_count(),
+        "total_cpus": cluster.cpus(partition.nodes),
+    }
+
+
+def _reservation(reservation: Reservation, cluster: Cluster) -> dict[str, object]:
+    start = int(reservation.start)
+    end = int(reservation.end) if math.isfinite(reservation.end) else max(start + _YEAR, 2**31 - 1)
+    return {
+        **reservation.for_policies,
+        **({"partition": reservation.partition} if reservation.partition else {}),
+        "node_list": cluster.hosts(reservation.nodes),
+        "node_cnt": reservation.nodes.bit_count(),
+        "start_time": start,
+        "end_time": end,
+        "duration": (end - start) // 60,
+    }
