@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,9 @@ from .model.descriptor import JobDescriptor
 from .template import JobTemplate
 
 if TYPE_CHECKING:
+    from .backends import Backend
     from .policy import PolicySource, Site, Verdict
+    from .twin.landing import Landing
 
 _PLACEHOLDER_COMMAND = "COMMAND"
 _UNITS = {"mem_per_node": "MiB", "mem_per_cpu": "MiB", "mem_per_gpu": "MiB", "tmp_disk": "MiB"}
@@ -40,10 +43,12 @@ class Explanation:
     sbatch: tuple[str, ...]  # to be followed by the path of a file that holds `script`
     script: str
     verdict: "Verdict | None" = None  # if there is a policy
+    landing: "Landing | None" = None  # on the twin of a cluster
 
     @property
     def refused(self) -> bool:
-        return self.verdict is not None and not self.verdict.accepted
+        """Whether the job could never run."""
+        return bool(self.verdict and not self.verdict.accepted) or bool(self.landing and not self.landing.is_possible)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -54,6 +59,7 @@ class Explanation:
             "sbatch": list(self.sbatch),
             "script": self.script,
             **({"policy": _verdict_as_dict(self.verdict)} if self.verdict else {}),
+            **({"landing": attrs.asdict(self.landing)} if self.landing else {}),
         }
 
     def __str__(self) -> str:
@@ -63,27 +69,45 @@ class Explanation:
         lines += ["", f"min_cpus = {self.min_cpus_sum}", *self.notes]
         if self.verdict:
             lines += ["", *_verdict_lines(self.verdict)]
+        if self.landing:
+            lines += ["", *self.landing.lines()]
         if not self.refused:
             lines += ["", f"{shlex.join(self.sbatch)} SCRIPT"]
         return "\n".join(lines)
 
 
-def explain(job: JobTemplate | str, *, policy: "PolicySource | None" = None, site: "Site | None" = None) -> Explanation:
+def explain(
+    job: JobTemplate | str,
+    *,
+    contact: str | None = None,
+    policy: "PolicySource | None" = None,
+    site: "Site | None" = None,
+) -> Explanation:
     """Takes a template, or a native specification alone. Needs neither a session nor Slurm.
 
-    `policy` is judged in place of the one in slurm_drmaa.conf, as if on `site`.
+    `policy` is judged in place of the one in slurm_drmaa.conf, as if on `site` or on the cluster at `contact`.
+    The twin of a cluster also says where the job would land.
     """
-    return explain_on(job, policy, None if site is None else lambda _: site)
+    from . import backends
+
+    if not contact:
+        return explain_on(job, policy, None if site is None else lambda _: site)
+    with closing(backends.connect(contact)) as backend:
+        return explain_on(job, policy, backend.site if site is None else lambda _: site, backend)
 
 
 def explain_on(
-    job: JobTemplate | str, policy: "PolicySource | None", read_site: "Callable[[str | None], Site] | None"
+    job: JobTemplate | str,
+    policy: "PolicySource | None",
+    read_site: "Callable[[str | None], Site] | None",
+    backend: "Backend | None" = None,
 ) -> Explanation:
     from . import config
+    from .backends.sim.backend import SimBackend
     from .backends.slurm.sbatch import invocation
     from .describing.describe import describe
     from .policy import judge, load_policy
-    from .policy.loading import configured_policy
+    from .policy.loading import chained, configured_policy
 
     template = JobTemplate(nativeSpecification=job) if isinstance(job, str) else job.copy()
     template.remoteCommand = template.remoteCommand or _PLACEHOLDER_COMMAND
@@ -92,8 +116,10 @@ def explain_on(
     origins = {"command": "attribute remoteCommand", **layers.origins}
     if template.jobEnvironment:
         origins["environment"] = "attribute jobEnvironment"
+    twin = backend if isinstance(backend, SimBackend) else None
     verdict = None
-    if (policy := configured_policy(settings) if policy is None else load_policy(policy)) is not None:
+    own = configured_policy(settings) if policy is None else load_policy(policy)
+    if (policy := chained(own, twin.policy if twin else None)) is not None:
         verdict = judge(policy, descriptor, partial(read_site, descriptor.cluster) if read_site else None)
         descriptor = verdict.job
         origins |= dict.fromkeys(verdict.changes, "policy")
@@ -115,6 +141,7 @@ def explain_on(
         tuple(sbatch.command),
         sbatch.script,
         verdict,
+        twin.landing(descriptor) if twin and (verdict is None or verdict.accepted) else None,
     )
 
 

@@ -7,7 +7,7 @@ import sys
 
 from .options import SPECIFICATION_HELP, add_contact, add_json
 
-SUMMARY = "show what a native specification would submit"
+SUMMARY = "show what a native specification would submit, and where it would land"
 USAGE = "[options] SPEC"
 REFUSED = 1
 _NO_CLUSTER = (
@@ -34,7 +34,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     from .. import backends, config
     from ..errors import DrmCommunicationException, DrmsInitException
-    from ..explanation import explain_on
+    from ..explanation import explain, explain_on
     from ..policy import Site
     from ..policy.loading import configured_policy, load_policy
     from ..template import JobTemplate
@@ -45,12 +45,12 @@ def main(arguments: argparse.Namespace) -> int:
         policy = configured_policy(config.load(), release=arguments.release, lua=arguments.lua)
     else:
         policy = load_policy(arguments.policy, release=arguments.release, lua=arguments.lua)
-    notes = []
+    notes: list[str] = []
 
     @functools.cache
     def read_site(cluster: str | None) -> Site:
         try:
-            with closing(backends.connect(arguments.contact or backends.default_contact())) as backend:
+            with closing(backends.connect(contact)) as backend:
                 return backend.site(cluster)
         except (DrmsInitException, DrmCommunicationException):
             if arguments.contact:
@@ -58,7 +58,11 @@ def main(arguments: argparse.Namespace) -> int:
         notes.append(_NO_CLUSTER)
         return Site()
 
-    explanation = explain_on(template, policy, read_site)
+    contact = arguments.contact or backends.default_contact()
+    if contact.startswith("sim:"):
+        explanation = explain(template, contact=contact, policy=policy)
+    else:  # a real cluster is asked only if a policy wants to know about it
+        explanation = explain_on(template, policy, read_site)
     explanation = attrs.evolve(explanation, notes=(*explanation.notes, *notes))
     report = json.dumps(explanation.as_dict(), indent=2) if arguments.json else str(explanation)
     sys.stdout.buffer.write(os.fsencode(report + "\n"))

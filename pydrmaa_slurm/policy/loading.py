@@ -56,7 +56,10 @@ def configured_policy(config: Config, *, release: str | None = None, lua: str | 
 
 def session_policy(given: PolicySource | None, config: Config) -> Policy | None:
     """A program's own policy does not switch off the site's, which has the last word."""
-    own, sites = None if given is None else load_policy(given), configured_policy(config)
-    if own is None or sites is None:
-        return sites if own is None else own
-    return lambda job: sites(checked(own, job))
+    return chained(None if given is None else load_policy(given), configured_policy(config))
+
+
+def chained(first: Policy | None, second: Policy | None) -> Policy | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return lambda job: second(checked(first, job))

@@ -1,5 +1,6 @@
 """Accept or refuse a job as the controller does, and say what it asks of each of its partitions."""
 
+import copy
 import operator
 import os
 from typing import NamedTuple
@@ -79,7 +80,7 @@ class Admission:
             else:
                 ways.append(Way(demand, minutes, obstacle))
         if not ways:
-            raise DeniedByDrmException(refusals[0].text)
+            raise copy.copy(refusals[0])  # the one that is remembered must gather no traceback
         return ways
 
     def _check_array(self, job: JobDescriptor) -> None:

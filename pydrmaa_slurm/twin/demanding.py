@@ -17,9 +17,10 @@ def demand_of(job: JobDescriptor, cluster: Cluster, partition: Partition, licens
     counts = job.counts
     required, excluded = _named_nodes(job, cluster)
     gres = gres_demands(job, counts, cluster, partition)
-    ntasks, per_node = counts.ntasks or 0, counts.ntasks_per_node or 0
+    per_node = counts.ntasks_per_node or 0
+    ntasks = counts.ntasks or (counts.min_nodes or 1) * per_node
     cpus_per_task = max([counts.cpus_per_task or 1, *(each.per_task * each.cpus for each in gres)])
-    for_tasks = cpus_per_task * (per_node if per_node and ntasks != 1 and not job.overcommit else 1)
+    for_tasks = cpus_per_task * (per_node if per_node and ntasks > 1 and not job.overcommit else 1)
     one_task_per_core = "one_task_per_core" in cluster.select_flags
     tasks = Tasks(
         cpus_per_task=cpus_per_task,

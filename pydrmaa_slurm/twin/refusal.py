@@ -1,6 +1,5 @@
 """The controller's refusals, in its words and with the cause beside them."""
 
-from ..errors import DeniedByDrmException
 from ..policy.seam import Refusal
 
 BAD_GRES = "Invalid generic resource (gres) specification"
@@ -10,5 +9,5 @@ NO_SUCH_NODES = "Requested node configuration is not available"
 DENIED = "Access/permission denied"
 
 
-def refusal(verdict: str, cause: str) -> DeniedByDrmException:
-    return DeniedByDrmException(Refusal(cause, reason=verdict).text)
+def refusal(verdict: str, cause: str) -> Refusal:
+    return Refusal(cause, reason=verdict)

@@ -13,9 +13,10 @@ from ...model.counts import passed_on
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.site import Site
-from ...policy import LuaPolicy, enforce
+from ...policy import LuaPolicy, Refusal, enforce
 from ...twin.admission import Way
 from ...twin.conf.load import load_cluster
+from ...twin.landing import Landing, landing
 from ...twin.site import site_of
 from ..base import Backend, Statuses, Traits
 from .models import Boundless, Twin
@@ -89,7 +90,10 @@ class SimBackend(Backend):
         self._reach()
         if self.policy:
             job = enforce(self.policy, job, lambda: self.site(None))
-        ways, now = self.admit(job), scheduler.clock.now()
+        try:
+            ways, now = self.admit(job), scheduler.clock.now()
+        except Refusal as refusal:  # the same type as from real Slurm
+            raise DeniedByDrmException(refusal.text) from None
         begin, deadline = job.begin.epoch(now) if job.begin else 0, job.deadline.epoch(now) if job.deadline else None
         if deadline and deadline < max(begin, now):
             raise DeniedByDrmException("the job's deadline comes before it could start")
@@ -98,6 +102,18 @@ class SimBackend(Backend):
             job_id = JobId.of(number := scheduler.take_number(), cluster=job.cluster)
             scheduler.add(Submission(number, job_id, job, ways, origin, begin, deadline))
         return job_id
+
+    def landing(self, job: JobDescriptor) -> Landing | None:
+        if not self.scheduler.model.enforces:
+            return None
+        try:
+            ways = self.admit(job)
+        except DeniedByDrmException as error:
+            reason, cause = (error.reason, " ".join(error.messages)) if isinstance(error, Refusal) else ("", error.text)
+            return Landing(verdict="refused", reason=reason, cause=cause)
+        with self.scheduler.lock:
+            nodes, now = self.scheduler.nodes, self.scheduler.clock.now()
+            return landing(ways, nodes.pool, nodes.unavailable(ways[0], job.reservation, now))
 
     def query(self, ids: Collection[JobId]) -> Statuses:
         self._reach()

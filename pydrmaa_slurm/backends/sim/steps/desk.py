@@ -84,7 +84,7 @@ class Desk:
         if not (task and (run := task.run)):
             raise StepError(f"SLURM_JOB_ID={number} is not a running job of the simulator")
         grant, pack = model.grant(task.submission.job, run), "pack_nodes" in model.cluster.select_flags
-        asked.setdefault("overcommit", task.submission.job.overcommit)
+        asked = {"overcommit": task.submission.job.overcommit, **asked, "job": task.number}
         place_step(asked, grant, [], pack)  # what could never start must not wait
         try:
             while True:

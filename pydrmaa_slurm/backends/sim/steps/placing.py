@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ....twin.cluster import bits_of, members
 from ....twin.layout import spread
+from ....twin.refusal import BAD_GRES
 from ..models import Grant, NodeGrant
 from .options import StepError
 
@@ -31,11 +32,14 @@ def place_step(asked: Mapping[str, Any], grant: Grant, busy: Sequence[Part], pac
         free[part.place] = node._replace(cores=node.cores & ~part.cores, gpus=node.gpus & ~part.gpus)
     size = asked.get("cpus_per_task", 1)
     fewest, most = _node_range(asked, len(free))
+    per_node = asked.get("ntasks_per_node", 0)
+    if asked.get("ntasks", per_node * most) != per_node * most:  # then srun passes over --ntasks-per-node
+        per_node = 0
     open_nodes = [
         (place, node)
         for place, node in _allowed(asked, free).items()
         if node.cores and (_is_exact(asked) or node.cores == grant.nodes[place].cores)
-        if asked.get("overcommit") or _cpus(asked, node, grant.nodes[place]) >= size * asked.get("ntasks_per_node", 1)
+        if asked.get("overcommit") or _cpus(asked, node, grant.nodes[place]) >= size * (per_node or 1)
         if node.gpus.bit_count() >= _gpu_count(asked, 1, fewest)
     ]
     if most == 1 and not asked.get("overcommit"):
@@ -43,7 +47,7 @@ def place_step(asked: Mapping[str, Any], grant: Grant, busy: Sequence[Part], pac
         open_nodes = [(place, node) for place, node in open_nodes if _cpus(asked, node, grant.nodes[place]) >= needed]
     chosen = open_nodes[:most]
     capacities = [_cpus(asked, node, grant.nodes[place]) // size for place, node in chosen]
-    if per_node := asked.get("ntasks_per_node"):
+    if per_node:
         capacities = [per_node if asked.get("overcommit") else min(per_node, each) for each in capacities]
     total = asked.get("ntasks") or len(chosen) * (per_node or 1)
     if total > MAX_TASKS:
@@ -61,10 +65,12 @@ def place_step(asked: Mapping[str, Any], grant: Grant, busy: Sequence[Part], pac
         wants_gpus = _gpu_count(asked, total, 1) > sum(node.gpus.bit_count() for node in grant.nodes) or (
             _gpu_count(asked, 1, fewest) > max(node.gpus.bit_count() for node in grant.nodes)
         )
-        raise StepError(
-            f"Unable to create step: {'Invalid generic resource (gres) specification' if wants_gpus else _TOO_MANY}"
-        )
+        raise _cannot(asked, BAD_GRES if wants_gpus else _TOO_MANY)
     return None
+
+
+def _cannot(asked: Mapping[str, Any], why: str) -> StepError:
+    return StepError(f"Unable to create step for job {asked['job']}: {why}")
 
 
 def _is_exact(asked: Mapping[str, Any]) -> bool:
@@ -86,7 +92,7 @@ def _node_range(asked: Mapping[str, Any], nodes: int) -> tuple[int, int]:
 def _allowed(asked: Mapping[str, Any], nodes: dict[int, NodeGrant]) -> dict[int, NodeGrant]:
     named, excluded = (set(asked[field].names()) if asked.get(field) else set() for field in ("nodelist", "exclude"))
     if missing := named - {node.name for node in nodes.values()}:
-        raise StepError(f"Unable to create step: the job does not have {min(missing)}")
+        raise _cannot(asked, f"the job does not have {min(missing)}")
     first = int(asked["relative"]) if str(asked.get("relative")).isdecimal() else 0
     allowed = [(place, node) for place, node in nodes.items() if node.name not in excluded and place >= first]
     if named and len(named) >= (asked["nodes"].minimum if "nodes" in asked else 0):
@@ -102,8 +108,14 @@ def _threads(asked: Mapping[str, Any], node: NodeGrant) -> int:
     return int(min(node.shape.threads, asked.get("threads_per_core", node.shape.threads)))
 
 
+def _declines_gres(asked: Mapping[str, Any]) -> bool:
+    return bool(asked.get("gres")) and not asked["gres"].count("gpu")
+
+
 def _gpu_count(asked: Mapping[str, Any], tasks: int, nodes: int) -> int:
     """On each node; 0 if the step does not say."""
+    if _declines_gres(asked):
+        return 0
     counts = {
         field: asked[field].count("gpu") if asked.get(field) else 0
         for field in ("gres", "gpus", "gpus_per_node", "gpus_per_task")
@@ -134,4 +146,4 @@ def _part(asked: Mapping[str, Any], place: int, node: NodeGrant, tasks: list[int
         cores = bits_of(islice(chain(*by_socket), wanted))
     if count := _gpu_count(asked, len(tasks), nodes):
         gpus = bits_of(islice(members(gpus), count))
-    return Part(place, node, tasks, cores, 0 if asked.get("gres") and not count else gpus)
+    return Part(place, node, tasks, cores, 0 if _declines_gres(asked) else gpus)
