@@ -50,6 +50,7 @@ def test_exec_sets_an_engine_up(library):
         ("run --each - --max-running 0", 2, "above 0"),
         ("run --each absent", 125, "cannot read absent"),
         ("run --contact sim --native --mem=lots -- true", 125, "lots"),
+        ("run --contact sim -- ls|wc", 125, "-- /bin/sh -c 'ls|wc'"),
         ("run --contact sim --detach -- true", 125, "need a cluster"),
         ("status --contact sim 1", 125, "need a cluster"),
         ("wait --timeout nan 1", 2, "number of seconds"),

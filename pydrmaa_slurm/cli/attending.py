@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -87,7 +88,9 @@ def _follow(futures: Sequence[JobFuture], relay: Relay) -> None:
 def _announcing_cancellation(futures: Sequence[JobFuture], relay: Relay) -> Iterator[None]:
     try:
         yield
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, Stopped) and error.number == signal.SIGINT and sys.stderr.isatty():
+            print(file=sys.stderr)  # after the terminal's ^C
         if arrays := dict.fromkeys(each.job.id.with_task(None) for each in futures if not each.job.status.ended):
             relay.say(f"cancelling job {', '.join(arrays)}")
         raise

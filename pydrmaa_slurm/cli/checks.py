@@ -37,8 +37,8 @@ def findings(given: str | None) -> Iterator[Finding]:
     else:
         with closing(backend):
             variable = "PYDRMAA_SLURM_CONTACT"
-            origin = "--contact" if given else variable if os.environ.get(variable, "").strip() else "the default"
-            yield Finding(OK, "backend", f"{contact} (from {origin}): {backend.name}")
+            origin = "--contact" if given else os.environ.get(variable, "").strip() and variable
+            yield Finding(OK, "backend", f"{contact} ({f'from {origin}' if origin else 'the default'}): {backend.name}")
             if contact.partition(":")[0] == "sim":
                 yield Finding(OK, "controller", "simulated: jobs run on this machine, and end with their process")
             else:
@@ -85,7 +85,7 @@ def _controller_fix(contact: str, error: DrmaaException) -> str:
 def _accounting(backend: Backend, traits: Traits) -> Finding:
     if not traits.has_accounting:
         text = "none, so jobs have no CPU or memory figures, and no outcome once the controller forgets them"
-        return Finding(WARNING, "accounting", text, f"{_ADMINISTRATOR} set up slurmdbd, and to install sacct here")
+        return Finding(WARNING, "accounting", text, f"{_ADMINISTRATOR} set up slurmdbd and sacct")
     try:
         backend.recall([JobId("1")], _PATIENCE)
     except DrmaaException as error:

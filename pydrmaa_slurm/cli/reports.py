@@ -112,5 +112,6 @@ def _row(job: Job) -> tuple[str, ...]:
         details += [explained(status.reason)] if status.state == "PENDING" else []
     else:
         code = facts["exit_code"] and f"exit code {facts['exit_code']}"
-        hosts, details = status.hosts, [code, facts["signal"], explained(status.reason)]
+        reason = "" if status.state == "FAILED" and (code or facts["signal"]) else explained(status.reason)
+        hosts, details = status.hosts, [code, facts["signal"], reason]
     return job.id, status.state, str(timedelta(seconds=status.walltime)), hosts or "-", ", ".join(filter(None, details))

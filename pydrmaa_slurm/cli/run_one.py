@@ -3,13 +3,14 @@
 import argparse
 import shlex
 
+from ..describing.command import NeedsShell
 from ..describing.describe import describe
 from ..executor import Executor, JobFuture
 from ..executor.failures import ending
 from ..template import JobTemplate
 from . import reports
 from .attending import attend, stop_on_signals
-from .console import say, show, show_json
+from .console import complain, say, show, show_json
 from .relay import Relay
 
 
@@ -21,7 +22,10 @@ def run(arguments: argparse.Namespace) -> int:
     template = JobTemplate(
         remoteCommand=shlex.quote(program) if rest else program, args=rest, nativeSpecification=arguments.native
     )
-    job = describe(template, executor.client.config).descriptor
+    try:
+        job = describe(template, executor.client.config).descriptor
+    except NeedsShell:
+        return complain(f"that command needs a shell; write: -- /bin/sh -c {shlex.quote(program)}")
     if arguments.detach:
         return _detach(executor.launch(job)[0], as_json=arguments.json)
     [future] = attend(executor, job, executor.launch, Relay(keep_stdout_clear=arguments.json))

@@ -17,6 +17,10 @@ _INERT = re.compile(r"""'[^']*'|\\.|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[\n]|\{[^{}]*(?:,|\.\.)|(?<!\S)[~#]|\A\w+=")
 
 
+class NeedsShell(InvalidAttributeValueException):
+    """A command holds a shell's syntax."""
+
+
 def command_line(command: str, args: Sequence[str], directory: str) -> tuple[str, ...]:
     def fill(text: str) -> str:
         if "$drmaa_" not in text:
@@ -49,7 +53,7 @@ def _located(program: str, directory: str) -> str:
 def _split(command: str) -> list[str]:
     bare = command.replace(JobTemplate.HOME_DIRECTORY, "/").replace(JobTemplate.WORKING_DIRECTORY, "/")
     if syntax := _SHELL_SYNTAX.search(_INERT.sub(_still_active, bare)):
-        raise InvalidAttributeValueException(
+        raise NeedsShell(
             f"remoteCommand names no file and holds shell syntax ({syntax[0]!r}), but no shell is involved:"
             " set it to /bin/sh with args ['-c', TEXT], as in /bin/sh -c"
         )

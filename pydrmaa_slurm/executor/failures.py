@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 def ending(info: JobInfo) -> str:
     """Such as `FAILED, exit code 3 (NonZeroExitCode)`."""
     state, reason = info.resourceUsage["state"], info.resourceUsage["reason"]
+    if state == "FAILED" and info.hasSignal:  # that is the reason; older releases call it JobLaunchFailure
+        reason = "None"
     how = f"exit code {info.exitStatus}" if info.exitStatus else info.terminatedSignal
     return ", ".join(filter(None, [state, how])) + ("" if reason == "None" else f" ({reason})")
 

@@ -29,7 +29,7 @@ def test_run_shows_and_keeps_named_output_of_every_task(contact):
 
 def test_run_says_how_a_job_died(contact):
     code, _, errors = cli("run", "--contact", contact, "--", "sh", "-c", "kill -USR1 $$")
-    assert (code, "ended FAILED, SIGUSR1" in errors) == (128 + signal.SIGUSR1, True)
+    assert (code, errors.endswith("ended FAILED, SIGUSR1\n")) == (128 + signal.SIGUSR1, True)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
