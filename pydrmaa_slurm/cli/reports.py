@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
+FAILURES_SHOWN = 20  # of many commands or tasks; the rest are only counted or numbered
+
 _REASONS = {
     "Resources": "it is waiting for nodes to come free",
     "Priority": "other jobs are ahead of it",
@@ -98,10 +100,16 @@ def hint_at_output(future: "JobFuture", *, more: bool = False) -> None:
 
 
 def show_table(jobs: Sequence[Job]) -> None:
-    rows = [("JOB", "STATE", "TIME", "NODES", "DETAILS"), *map(_row, jobs)]
+    listed = dict.fromkeys(each for job in jobs for each in (job, *_failed_tasks(job)[:FAILURES_SHOWN]))
+    rows = [("JOB", "STATE", "TIME", "NODES", "DETAILS"), *map(_row, listed)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if jobs:
         show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+def _failed_tasks(job: Job) -> list[Job]:
+    """Without the stand-in for tasks that left no trace, which has the array's own id."""
+    return [task for task in job.tasks or () if task.status.ended and not task.status.succeeded and task.id != job.id]
 
 
 def _row(job: Job) -> tuple[str, ...]:

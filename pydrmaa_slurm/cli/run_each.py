@@ -20,7 +20,6 @@ from .command_file import Line, read_commands
 from .console import FAILURE, complain, say, show, show_json
 from .relay import Relay
 
-_DETAILED = 20  # failures in the summary; of the rest it gives the line numbers
 _WIDEST = 200  # characters of a command or an error in the summary
 
 
@@ -67,13 +66,13 @@ def _summarise(lines: Sequence[Line], futures: Sequence[JobFuture]) -> int:
         say(f"{len(futures):,} of {len(lines):,} commands succeeded{missed}")
         return 0
     say(f"{len(failures):,} of {len(lines):,} commands failed{missed}:")
-    for line, future in failures[:_DETAILED]:
+    for line, future in failures[: reports.FAILURES_SHOWN]:
         error = future.exception()
         details = [f"  line {line.number}: {line.text}", f"    job {future.id} {ending(reports.info_of(future.job))}"]
         if isinstance(error, JobFailedException) and error.stderr:
             details.append(f"    {error.stderr.splitlines()[-1]}")
         print(*(each[:_WIDEST] for each in details), sep="\n", file=sys.stderr)
-    if rest := [range(line.number, line.number + 1) for line, _ in failures[_DETAILED:]]:
+    if rest := [range(line.number, line.number + 1) for line, _ in failures[reports.FAILURES_SHOWN :]]:
         print(f"  and lines {Array.of(_merged(rest))}", file=sys.stderr)
     return 1
 

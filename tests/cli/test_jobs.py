@@ -13,7 +13,10 @@ def _on_a_cluster(contact, monkeypatch):
     monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", contact)
 
 
-pytestmark = [pytest.mark.usefixtures("_on_a_cluster"), pytest.mark.parametrize("contact", ["slurm"], indirect=True)]
+pytestmark = [
+    pytest.mark.usefixtures("_on_a_cluster"),
+    pytest.mark.parametrize("contact", ["slurm", "rest"], indirect=True),
+]
 
 
 def test_a_detached_job_is_waited_for():
@@ -42,3 +45,10 @@ def test_arrays_and_unknown_ids():
     assert cli("wait", array, "99999999")[0] == 125
     assert json.loads(cli("cancel", "--json", array)[1]) == [{"id": array, "cancelled": True}]
     assert json.loads(cli("status", "--json", array)[1])[0]["state"] == "CANCELLED"
+
+
+def test_waiting_for_an_array_names_the_task_that_failed(contact):
+    array = cli("run", "--detach", "--each", "-", stdin="true\necho broken >&2; exit 5\ntrue\n")[1].strip()
+    code, output, errors = cli("wait", array)
+    assert (code, [line.split()[0] for line in output.splitlines()]) == (5, ["JOB", array, f"{array}_1"])
+    assert errors.endswith(f"slurm-{array}_1.out:\nbroken\n") or contact == "slurm"

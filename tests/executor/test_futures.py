@@ -64,8 +64,7 @@ def test_a_new_executor_attaches_and_leaves_the_job_alone_on_an_exception(contac
             third.attach(99_999_999)
         Path("go").touch()
     error = attached.exception(0)
-    assert (error.info.exitStatus, attached.descriptor) == (4, None)
-    assert error.stderr == "broken" or contact == "sim"
+    assert (error.info.exitStatus, error.stderr, attached.descriptor) == (4, "broken", None)
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
