@@ -125,9 +125,8 @@ def _text(value: object, what: str) -> str:
 
 def _for_each(job: JobDescriptor, pattern: str | None) -> str | None:
     """%j becomes the id that the future has: nobody learns the number that Slurm gives a task on the side."""
-    if pattern in (None, os.devnull):
+    if pattern is None or pattern == os.devnull:
         return pattern
-    assert pattern
     pattern = patterns.rewrite(
         pattern, patterns.escape, lambda letter, width: "%i" if letter in "jJ" else f"%{width or ''}{letter}"
     )
