@@ -16,6 +16,7 @@ def fresh_cluster(*, accounting=False, **settings):
     """Slurm's commands point at it, and its folder is the current one."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
+        folder.chmod(0o755)  # slurmrestd runs as an ordinary user
         munge = stack.enter_context(closing(Munge(folder / "munge")))
         munge.open()
         if accounting:

@@ -153,12 +153,6 @@ def rest_url(cluster, monkeypatch):
     return cluster.rest_url()
 
 
-@pytest.fixture
-def rest(rest_url):
-    with Jobs(pydrmaa_slurm, f"rest:{rest_url}") as jobs:
-        yield jobs
-
-
 @pytest.fixture(params=["sim", "slurm", "rest"])
 def contact(request):
     if request.param == "rest":

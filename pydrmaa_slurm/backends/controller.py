@@ -67,7 +67,9 @@ def read_traits(config: Mapping[str, str]) -> Traits:
     )
 
 
-def error_pattern(job_id: JobId, stderr: str, stdout: str, directory: str) -> str:
+def error_pattern(job_id: JobId, record: str, stderr: str, stdout: str, directory: str) -> str:
+    if (stderr or stdout) == f"{directory}/slurm-{record}.out":  # made up where none was named, even for a task
+        stderr = stdout = ""
     default = "slurm-%j.out" if job_id.task is None else "slurm-%A_%a.out"
     return os.path.join(patterns.escape(directory), stderr or stdout or default)
 

@@ -5,6 +5,7 @@ and --export could filter them out. Nor can they stand in the script, which Slur
 archive. So they travel under names that Slurm always passes on, and the script renames them.
 """
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -32,7 +33,13 @@ class Passage(NamedTuple):
 
 def ambient() -> dict[str, str]:
     """A copy of the environment that survives another thread's changing it."""
-    return {name: value for name in list(os.environ) if (value := os.environ.get(name)) is not None}
+    # Reading os.environ itself costs several calls for each variable, which would show in a submission over HTTP.
+    return _decoded(tuple(getattr(os.environ, "_data", os.environ).copy().items())).copy()
+
+
+@functools.lru_cache(maxsize=1)
+def _decoded(variables: tuple[tuple[bytes, bytes], ...]) -> dict[str, str]:
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in variables}
 
 
 def passage(job: JobDescriptor) -> Passage:

@@ -51,4 +51,4 @@ def test_waiting_for_an_array_names_the_task_that_failed(contact):
     array = cli("run", "--detach", "--each", "-", stdin="true\necho broken >&2; exit 5\ntrue\n")[1].strip()
     code, output, errors = cli("wait", array)
     assert (code, [line.split()[0] for line in output.splitlines()]) == (5, ["JOB", array, f"{array}_1"])
-    assert errors.endswith(f"slurm-{array}_1.out:\nbroken\n") or contact == "slurm"
+    assert errors.endswith(f"slurm-{array}_1.out:\nbroken\n")

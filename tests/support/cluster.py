@@ -128,6 +128,7 @@ class Accounting(Daemons):
     def open(self, munge):
         self.port, database_port = free_ports(2)
         database = ["--no-defaults", f"--datadir={self.folder}/data", "--user=root", "--innodb-log-file-size=16M"]
+        database.append(f"--tmpdir={self.folder}")  # a server that starts clears out the temporary files there
         self.run("mariadb-install-db", *database, "--skip-test-db")
         password = os.urandom(12).hex()
         grants = self.folder / "grants.sql"

@@ -11,7 +11,7 @@ from . import records
 from .api import Api, Json, reading
 
 _BATCH = 400  # numbers in a URL
-_DISABLED = ("accounting storage is disabled", "accounting_storage/none")
+_DISABLED = "accounting storage is disabled"
 
 
 class Accounting:
@@ -46,7 +46,7 @@ class Accounting:
         if self._absent:
             return []
         reply = self._api.call("GET", f"jobs?{urlencode(query, doseq=True)}", service="slurmdb", timeout=timeout)
-        if reply.not_served or any(words in reply.complaint for words in _DISABLED):
+        if reply.not_served or _DISABLED in reply.complaint:
             self._absent = True
             return []
         with reading():
@@ -80,9 +80,12 @@ def _read_status(job: Json) -> JobStatus:
     hosts = "" if job["nodes"] in (None, "None assigned") else job["nodes"]
     state, times = records.state(job["state"]["current"]), job["time"]
     exit_code, signal, _ = records.ending(job["exit_code"])
+    reason = f"CANCELLED by {job['kill_request_user']}" if state == "CANCELLED" and job["kill_request_user"] else ""
+    if state == "FAILED" and hosts and not (exit_code or signal):  # v0.0.38 shows every exit code as 0
+        reason = "outcome unknown: the job failed, but slurmrestd does not give its exit code from accounting"
     status = JobStatus(
         state=state,
-        reason=f"CANCELLED by {job['kill_request_user']}" if state == "CANCELLED" and job["kill_request_user"] else "",
+        reason=reason,
         exit_code=exit_code,
         signal=signal,
         hosts=hosts,

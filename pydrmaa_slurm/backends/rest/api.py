@@ -29,6 +29,8 @@ Json = dict[str, Any]
 
 _TOKEN_REFUSED = re.compile("Protocol authentication error|[Aa]uthentication (?:credential|failure)|[Tt]oken.* expired")
 _HUNG_UP = re.compile("Zero Bytes were|Unexpected message received")
+_VAGUE = "Unspecified error"
+_NO_JOB = 2**26 - 2  # above MaxJobId, yet not so high that slurmrestd refuses it
 _PROBE_PAUSE = 0.3  # seconds
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
@@ -68,6 +70,7 @@ class Api:
     version = 0  # N in v0.0.N
     release = ""  # Slurm's, such as 24.11.5
     cluster_name = ""  # v0.0.38 does not tell
+    lacks_database = False  # known to have no slurmdbd, whether or not slurmrestd would serve it
 
     def __init__(self, address: Address) -> None:
         self.address, self.tokens = address, TokenSource(address.token_file)
@@ -94,6 +97,7 @@ class Api:
             with reading():
                 slurm = reply.body["meta"].get("slurm") or reply.body["meta"]["Slurm"]
                 self.version, self.release, self.cluster_name = version, slurm["release"], slurm.get("cluster", "")
+                self.lacks_database = reply.body["meta"].get("plugin", {}).get("accounting_storage") == ""
             self._served = {}
             log.debug("slurmrestd %s at %s speaks v0.0.%d", self.release, self.address, version)
             return
@@ -113,7 +117,8 @@ class Api:
         """The body of a reply to a question. That there is no such job is an answer, and no other failure is."""
         if not reply.complaint or (reply.body and re.search("Invalid job id|Nothing found", reply.complaint)):
             return reply.body
-        raise DrmCommunicationException(reply.complaint)
+        hint = "; the controller may be down" if reply.body and _VAGUE in reply.complaint else ""
+        raise DrmCommunicationException(reply.complaint + hint)
 
     def call(
         self,
@@ -135,7 +140,7 @@ class Api:
             return reply
         refused = reply.status in (401, 403, 407) and not reply.body
         refused = refused or reply.status == 511 or bool(reply.body and _TOKEN_REFUSED.search(reply.complaint))
-        if not refused and (version or self.version) == 38 and service == "slurm" and path != "ping":
+        if not refused and service == "slurm" and path != "ping" and not self.since(24, 11):
             refused, reply = self._look_closer(method, reply, token)
         if not refused:
             return reply
@@ -146,15 +151,18 @@ class Api:
     def _look_closer(self, method: str, reply: Reply, token: Token) -> tuple[bool, Reply]:
         """Whether the token is at fault. These controllers just hang up on a bad one, and a GET hides even that.
 
-        An empty update of job 0, which cannot exist, changes nothing and does bring Slurm's own words.
+        Telling a job that does not exist to continue changes nothing, and brings Slurm's own words.
         """
-        vague = method == "GET" and "Unspecified error" in reply.complaint
+        vague = method == "GET" and _VAGUE in reply.complaint
         if not (vague or _HUNG_UP.search(reply.complaint)):
             return False, reply
+        if self.since(24, 5):  # here a signal hides the cause too
+            return bool(token.expiry and token.expiry < time.time()), reply
+        url = f"/slurm/v0.0.{self.version}/job/{_NO_JOB}?signal=SIGCONT"
         for pause in (0, _PROBE_PAUSE):  # twice, because a controller that is shutting down hangs up too
             time.sleep(pause)
             try:
-                probe = self._exchange("POST", "/slurm/v0.0.38/job/0", {}, token, None)
+                probe = self._exchange("DELETE", url, None, token, None)
             except DrmCommunicationException:
                 return False, reply
             if not _HUNG_UP.search(probe.complaint):

@@ -8,7 +8,7 @@ from native_spec_grammar import Binding
 from ...model.counts import passed_on
 from ...model.descriptor import JobDescriptor
 from ...model.passed_options import FLAGS, THREAD_SPEC, untranslated
-from ...model.request import MAIL, MEM_PER_CPU, NICE_OFFSET, controller_request
+from ...model.request import MAIL, MEM_PER_CPU, NICE_OFFSET, NO_VAL16, controller_request
 from .api import Json
 from .refusals import Inexpressible
 
@@ -84,6 +84,8 @@ def as_fields(job: JobDescriptor, release: str, variables: dict[str, str], versi
     body.update(_left_out(job))
     if options := [option for key, (option, versions) in _UNEVEN.items() if key in body and version not in versions]:
         raise Inexpressible(*options)
+    if version in _UNEVEN["oom_kill_step"][1]:
+        body.setdefault("oom_kill_step", NO_VAL16)  # or slurmrestd would send 0, overriding the site's default
     for_srun = {f"SLURM_{name.upper()}": request[name] for name in ("tres_per_task", "tres_bind") if name in request}
     return body | {"environment": [f"{name}={value}" for name, value in (variables | for_srun).items()]}
 

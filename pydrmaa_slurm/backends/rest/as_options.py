@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from native_spec_grammar import render
 
-from ...model.counts import counts_before_gpus, hints, passed_on
+from ...model.counts import counts_before_gpus, derive_counts, hints, passed_on
 from ...model.descriptor import JobDescriptor
-from ...model.request import INFINITE16, slurm_pattern
+from ...model.request import INFINITE16, controller_request, slurm_pattern
 from .api import Json
 from .refusals import Inexpressible
 
 _KEYS = {  # by the descriptor's field
     **{name: name for name in ("name", "account", "partition", "qos", "reservation", "comment", "wckey", "licenses")},
     **{name: name for name in ("gres", "gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task", "cpus_per_gpu")},
-    **{name: name for name in ("nodelist", "constraint", "prefer", "dependency", "array", "signal", "open_mode")},
+    **{name: name for name in ("constraint", "prefer", "dependency", "array", "open_mode")},
     **{name: name for name in ("ntasks_per_core", "ntasks_per_gpu", "nice", "hold", "oversubscribe", "mail_user")},
     **{f"mem_per_{unit}": f"memory_per_{unit}" for unit in ("node", "cpu", "gpu")},
     "working_directory": "current_working_directory",
@@ -34,12 +34,12 @@ _COUNTS = {"min_cpus_per_node": "minimum_cpus_per_node"} | {
     )
 }
 _ELSEWHERE = {  # in the environment or the counts
-    *("export", "export_file", "cpu_bind", "other_options", "nodes", "topology", "hint"),
+    *("export", "export_file", "cpu_bind", "other_options", "nodes", "nodelist", "topology", "hint"),
     *_COUNTS,
 }
-_PASSED_ON = {  # by option. --batch has a key too, but like argv it leaves slurmrestd with a dangling pointer.
+_PASSED_ON = {  # by option. --batch and --profile have keys too, which make slurmrestd read stray memory.
     **{name: name.replace("-", "_") for name in ("cluster-constraint", "container", "delay-boot", "gres-flags")},
-    **{name: name.replace("-", "_") for name in ("mcs-label", "no-kill", "priority", "profile", "spread-job")},
+    **{name: name.replace("-", "_") for name in ("mcs-label", "no-kill", "priority", "spread-job")},
     "acctg-freq": "account_gather_frequency",
     "bb": "burst_buffer",
     "core-spec": "core_specification",
@@ -51,6 +51,10 @@ _PASSED_ON = {  # by option. --batch has a key too, but like argv it leaves slur
     "wait-all-nodes": "wait_all_nodes",
 }
 _NEED_NO_KEY = ("get-user-env", "parsable", "verbose", "ignore-pbs")
+_FILL_NODES = (  # from CPUs such as 8(x2),4 to tasks such as 4(x2),2
+    "unset SLURM_NTASKS SLURM_NPROCS; SLURM_TASKS_PER_NODE=$(comma=; for run in ${SLURM_JOB_CPUS_PER_NODE//,/ };"
+    ' do cpus=${run%%[!0-9]*}; printf %s "$comma$((cpus / CPUS_PER_TASK))${run#$cpus}"; comma=,; done)'
+)
 
 
 def as_options(job: JobDescriptor, release: str, variables: dict[str, str]) -> Json:
@@ -66,9 +70,33 @@ def as_options(job: JobDescriptor, release: str, variables: dict[str, str]) -> J
         if job.nodes and ("," in job.nodes.text or ":" in job.nodes.text):
             raise Inexpressible(f"--nodes={job.nodes}")
         body["nodes"] = f"{counts.min_nodes}-{counts.max_nodes or 0}"
+    if job.nodelist:
+        body["nodelist"] = controller_request(job, release)["req_nodes"]
+    if tasks := _implied_tasks(job, release):
+        body["ntasks"] = tasks
     if "multithread" in hints(job, release):
         body["ntasks_per_core"] = INFINITE16
     return body | {"environment": variables}
+
+
+def _implied_tasks(job: JobDescriptor, release: str) -> int | None:
+    """slurmrestd reckons min_cpus for one task unless it is told of more; sbatch reckons with one on each node."""
+    if not (job.nodes or job.nodelist or job.ntasks_per_node) or job.ntasks is not None:
+        return None
+    asked = counts_before_gpus(job, release)
+    tasks = asked.min_cpus // (asked.cpus_per_task or 1)
+    if asked.ntasks is not None or tasks < 2 or job.ntasks_per_gpu:
+        return None
+    derived = derive_counts(job, release)  # GPUs may call for other counts, which the tasks must not contradict
+    is_free = not (derived.ntasks or job.gpus_per_task) and derived.min_nodes == asked.min_nodes
+    return tasks if is_free or derived.ntasks == tasks else None
+
+
+def unsay_tasks(job: JobDescriptor, release: str) -> str | None:
+    """A line for the script, after which srun and mpirun are again free to fill the nodes."""
+    if job.ntasks_per_node or job.gpus_per_task or not _implied_tasks(job, release):
+        return None
+    return _FILL_NODES.replace("CPUS_PER_TASK", str(job.cpus_per_task or 1))
 
 
 def _fields(job: JobDescriptor) -> Iterator[tuple[str, object]]:
@@ -80,6 +108,8 @@ def _fields(job: JobDescriptor) -> Iterator[tuple[str, object]]:
                 yield _STREAMS[field], slurm_pattern(value, job)
             case "begin" | "deadline":
                 yield "begin_time" if field == "begin" else field, f"uts{int(value.epoch(time.time()))}"
+            case "signal" if not value.batch_only:  # only sbatch may say B:
+                yield field, str(value)
             case "exclusive":
                 yield field, value if value in ("user", "mcs", "topo", "oversubscribe") else "exclusive"
             case "requeue" if isinstance(value, bool):

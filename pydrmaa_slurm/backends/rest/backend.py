@@ -166,8 +166,8 @@ class RestBackend(Backend):
         with reading():
             jobs = [] if job_id.cluster else self._queue.one(job_id.number)
             for job in sorted(jobs, key=lambda job: records.number(job["array_task_id"]) != job_id.task):
-                fields = ("standard_error", "standard_output", "current_working_directory")
-                return error_pattern(job_id, *(job[field] or "" for field in fields))
+                fields = ("job_id", "standard_error", "standard_output", "current_working_directory")
+                return error_pattern(job_id, *(str(job[field] or "") for field in fields))
         return None
 
     def traits(self, cluster: str | None) -> Traits:

@@ -4,34 +4,45 @@ from collections.abc import Collection, Iterator
 from signal import Signals
 from urllib.parse import quote
 
-from ...errors import DeniedByDrmException
+from ...errors import AuthorizationException, DeniedByDrmException
 from ...model.job_id import JobId
+from ..base import ReplyLost
 from ..controller import came_too_late, expressions, failure_kind
 from .api import Api, Json, Reply, reading
 from .queue import Queue
 from .records import Record
 
 _BATCH = 300  # spans of tasks in a URL, and expressions in a body
+_NO_CONTACT = ("Operation not permitted", "Unexpected message received")  # said of an outage and of a bad token alike
 
 
 def send_signal(api: Api, queue: Queue, signal: Signals, ids: Collection[JobId]) -> None:
     """To the command and all its steps. SIGKILL cancels the job as scancel does, with time to clean up."""
     if api.version >= 40 and api.since(23, 11, 6):
+        _check_owner(api, queue, ids)
         jobs = list(expressions(ids, _BATCH))
         for start in range(0, len(jobs), _BATCH):
             body = {"jobs": jobs[start : start + _BATCH], "signal": signal.name, "flags": ["FULL_JOB"]}
-            _check(api.call("DELETE", "jobs", body))
+            _check(api, api.call("DELETE", "jobs", body))
         return
     for target in _targets(api, queue, ids, spreads=True):
-        _check(api.call("DELETE", f"job/{target}?signal={signal.name}"))
+        _check(api, api.call("DELETE", f"job/{target}?signal={signal.name}"))
 
 
 def set_hold(api: Api, queue: Queue, hold: bool, ids: Collection[JobId]) -> None:
     try:
         for target in _targets(api, queue, ids, spreads=False):
-            _check(api.call("POST", f"job/{target}", {"hold": hold}))
+            _check(api, api.call("POST", f"job/{target}", {"hold": hold}))
     finally:
         queue.outdate()
+
+
+def _check_owner(api: Api, queue: Queue, ids: Collection[JobId]) -> None:
+    """Asked in this way to signal another user's job, a controller without accounting deadlocks."""
+    if api.lacks_database and (user := api.user()) != "root":
+        for record in queue.records({job.number for job in ids}):
+            if record.owner not in (user, ""):
+                raise AuthorizationException(f"job {record.number} belongs to {record.owner}, not to {user}")
 
 
 def _targets(api: Api, queue: Queue, ids: Collection[JobId], *, spreads: bool) -> list[str]:
@@ -60,8 +71,11 @@ def _chosen(record: Record, wanted: set[JobId]) -> Iterator[bool]:
         yield whole
 
 
-def _check(reply: Reply) -> None:
+def _check(api: Api, reply: Reply) -> None:
     """What went wrong for single jobs is in a reply that reports success."""
+    if reply.body and any(words in reply.complaint for words in _NO_CONTACT):
+        api.get("job/1")  # raises with the true cause, if that still holds
+        raise ReplyLost(reply.complaint)
     if reply.complaint and not (reply.body and came_too_late(reply.complaint)):
         raise reply.failure()
     with reading():

@@ -27,6 +27,7 @@ class Record(NamedTuple):
     number: int  # the array's, or the same
     tasks: Sequence[int | None]  # None alone for a plain job
     status: JobStatus
+    owner: str
     cut_short: bool = False  # it has further, higher tasks, which slurmrestd does not list
 
 
@@ -64,11 +65,11 @@ def number_of(job: Json) -> int:
 def read_record(job: Json) -> Record:
     task, listed = number(job["array_task_id"]), job["array_task_string"]
     if task is not None or not listed:
-        return Record(job["job_id"], number_of(job), [task], _read_status(job))
+        return Record(job["job_id"], number_of(job), [task], _read_status(job), job["user_name"])
     listed = listed.partition("%")[0]
     cut_short = listed.endswith("...")  # at 64 bytes, unless slurmrestd runs with SLURM_BITSTR_LEN=0
     tasks = read_array(listed.rpartition(",")[0] if cut_short else listed).indices()
-    return Record(job["job_id"], number_of(job), tasks, _read_status(job), cut_short)
+    return Record(job["job_id"], number_of(job), tasks, _read_status(job), job["user_name"], cut_short)
 
 
 def _read_status(job: Json) -> JobStatus:

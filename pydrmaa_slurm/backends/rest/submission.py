@@ -17,11 +17,11 @@ from ..base import ReplyLost
 from ..script import batch_script, launcher_directory, launcher_streams
 from .api import Api, Json
 from .as_fields import as_fields
-from .as_options import as_options
+from .as_options import as_options, unsay_tasks
 from .control import send_signal
 from .marks import marked
 from .queue import Queue
-from .refusals import Inexpressible
+from .refusals import Inexpressible, check_consistency
 from .variables import job_variables
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,7 @@ def submit(api: Api, queue: Queue, job: JobDescriptor, tag: str) -> JobId:
 
 
 def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
+    check_consistency(job, api.release)
     variables, carried = job_variables(job, api.release, api.tokens.current())
     streams = launcher_streams(job)
     streams["stdin"] = marked(streams["stdin"] or os.devnull, tag)
@@ -61,7 +62,10 @@ def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
         raise DeniedByDrmException(
             f"{options} cannot be given to slurmrestd (Slurm {api.release}, API v0.0.{api.version}){guesses}"
         ) from None
-    return version, {"script": batch_script(job, carried), "job": fields}
+    script = batch_script(job, carried)
+    if version == 38 and (amends := unsay_tasks(job, api.release)):
+        script = script.replace("\n", f"\n{amends}\n", 1)
+    return version, {"script": script, "job": fields}
 
 
 def _described(api: Api, job: JobDescriptor, variables: dict[str, str]) -> tuple[int, Json]:

@@ -22,13 +22,13 @@ _OF_COUNTS = {"NPROCS": "ntasks"} | {
 _OF_FIELDS = {"JOB_NAME": "name", "JOB_DEPENDENCY": "dependency"} | {
     name.upper(): name
     for name in (
-        *("ntasks_per_core", "ntasks_per_gpu", "distribution", "mem_bind", "cpus_per_gpu", "mem_per_gpu"),
-        *("gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task"),
+        *("ntasks_per_core", "ntasks_per_gpu", "distribution", "hint", "mem_bind", "cpus_per_gpu", "mem_per_gpu"),
+        *("gpus", "gpus_per_node", "gpus_per_socket"),
     )
 }
 _OF_OPTIONS = {"cpu-freq": "CPU_FREQ_REQ"} | {
     name: name.upper().replace("-", "_")
-    for name in ("acctg-freq", "container", "container-id", "container-type", "gpu-bind", "gpu-freq", "profile")
+    for name in ("acctg-freq", "container", "container-id", "container-type", "gpu-freq", "profile")
 }
 # From 23.11, MPI's launchers are told how to start their daemons with srun.
 _LAUNCHERS = dict.fromkeys(("OMPI_MCA_plm_slurm_args", "PRTE_MCA_plm_slurm_args"), "--external-launcher")
@@ -63,6 +63,10 @@ def _for_slurm(job: JobDescriptor, release: str) -> Iterator[tuple[str, object]]
     yield from ((name, getattr(job, field)) for name, field in _OF_FIELDS.items())
     options = passed_on(job)
     yield from ((_OF_OPTIONS[name], value) for name, value in options.items() if name in _OF_OPTIONS)
+    if release < "23.11":  # later, the request's tres_per_task and tres_bind stand for them
+        yield from (("GPUS_PER_TASK", job.gpus_per_task), ("GPU_BIND", options.get("gpu-bind")))
+    if job.mem_bind:
+        yield "MEM_BIND_VERBOSE", "verbose" if "verbose" in job.mem_bind.flags else "quiet"
     with suppress(OSError):
         yield "SUBMIT_DIR", os.getcwd()
     yield "SUBMIT_HOST", socket.gethostname()

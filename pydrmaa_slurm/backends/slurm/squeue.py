@@ -54,8 +54,8 @@ def commands(selection: Sequence[str], cluster: str | None) -> Iterator[tuple[Jo
 
 
 def error_file(job_id: JobId) -> str | None:
-    for row in _rows(("StdErr", "StdOut", "WorkDir"), [f"--jobs={job_id.local}"], job_id.cluster):
-        return error_pattern(job_id, *map(label, row.split(FIELD_END, 2)))
+    for row in _rows(("JobID", "StdErr", "StdOut", "WorkDir"), [f"--jobs={job_id.local}"], job_id.cluster):
+        return error_pattern(job_id, *map(label, row.split(FIELD_END, 3)))
     return None
 
 

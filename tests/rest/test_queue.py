@@ -1,0 +1,90 @@
+"""What is asked about jobs, and what slurmrestd makes hard to see or do."""
+
+import os
+import time
+
+import pytest
+from support.jobs import ending
+
+import pydrmaa_slurm as drmaa
+from pydrmaa_slurm.backends import connect
+from pydrmaa_slurm.backends.rest import queue
+from pydrmaa_slurm.model.job_id import JobId
+
+
+def test_a_thousand_states_cost_at_most_four_requests(proxied, proxy):
+    ids = proxied.bulk(range(990), native="--hold") + [proxied.hold() for _ in range(10)]
+    for _ in ("this session's", "an earlier one's"):
+        time.sleep(1.1)
+        proxy.calls.clear()
+        assert {proxied.status(job) for job in ids} == {"user_on_hold"}
+        assert len(proxy.calls) <= 4
+        proxied.reopen()
+
+
+def test_a_long_queue_is_not_listed_again_where_bare_states_will_do(proxied, proxy, cluster, monkeypatch):
+    for name, value in {"SHORT": 0, "_REQUEST_COST": 0, "_RECORDS_A_SECOND": 0.01}.items():
+        monkeypatch.setattr(queue, name, value)
+    held, running = proxied.hold(), proxied.start()
+    tasks = proxied.bulk(range(1, 4), "exit $SLURM_ARRAY_TASK_ID", f"--array=%1 -d afterany:{running}")
+    time.sleep(1.1)
+    assert proxied.status(held) == "user_on_hold"
+    proxy.calls.clear()
+    proxied.control(running, "terminate")
+    assert [ending(proxied.wait(job)) for job in (running, *tasks)] == ["SIGTERM", 1, 2, 3]
+    assert any(line.endswith("/jobs") for line, _ in proxy.calls if "GET" in line) == (cluster.release < "23.11")
+    proxied.control(held, "release")
+    assert ending(proxied.wait(held)) == 0
+
+
+def test_waiting_tasks_that_slurmrestd_does_not_list_are_not_lost(rest):
+    indices = [index * index for index in range(32)]
+    array = rest.hold(native="--array=" + ",".join(map(str, indices)))
+    rest.control(f"{array}_900", "terminate")
+    states = {index: rest.status(f"{array}_{index}") for index in indices}
+    assert states == dict.fromkeys(indices, "user_on_hold") | {900: "failed"}
+
+
+def test_one_waiting_task_is_released_alone_or_not_at_all(rest, cluster):
+    first, second = rest.bulk(range(1, 3), native="--hold --begin=now+1hour")
+    if cluster.release < "23.11":
+        rest.control(first, "release")
+        assert rest.status(first) == "queued_active"
+    else:
+        with pytest.raises(drmaa.ReleaseInconsistentStateException, match="cannot single out tasks"):
+            rest.control(first, "release")
+    assert rest.status(second) == "user_on_hold"
+
+
+def test_an_administrators_suspension_is_not_undone_in_appearance(rest, cluster):
+    job = rest.start()
+    cluster.run("scontrol", "suspend", job)
+    rest.until(job, "system_suspended")
+    with pytest.raises(drmaa.AuthorizationException, match="only scontrol"):
+        rest.control(job, "resume")
+
+
+def test_jobs_sent_with_plain_sbatch_are_followed(rest, cluster):
+    array = cluster.run("sbatch", "--parsable", "-a", "1-2", "-o", os.devnull, "--wrap=exit $SLURM_ARRAY_TASK_ID")
+    assert [ending(rest.wait(job)) for job in (f"{array}_2", array)] == [2, 1]
+    assert ending(rest.wait(cluster.field(f"{array}_1", "JobID"))) == 1
+    with pytest.raises(drmaa.InvalidJobException):
+        rest.status(f"{array}.elsewhere")
+
+
+def test_the_site_and_a_jobs_error_file_are_as_the_commands_see_them(rest, cluster, monkeypatch, request):
+    jobs = [JobId(rest.hold(native=native)) for native in ("-o out -e err", "-o out", "")]
+    reservation = ("ReservationName=later", "Users=root", "StartTime=now+999days", "Duration=90", "Nodes=n3")
+    cluster.run("scontrol", "create", "reservation", *reservation)
+    request.addfinalizer(lambda: cluster.run("scontrol", "delete", reservation[0]))
+    backend = connect(rest.contact)
+    site, files = backend.site(None), [backend.error_file(job).replace("%j", job) for job in jobs]
+    backend.close()
+    assert files == [os.path.abspath(name) for name in ("err", "out", f"slurm-{jobs[2]}.out")]
+    monkeypatch.setenv("SLURM_CONF", str(cluster.conf))
+    expected = connect("slurm").site(None)
+    assert (site.release, site.partitions.keys()) == (expected.release, expected.partitions.keys())
+    assert {"nodes": "n[1-3]", "priority_tier": 2, "state_up": 3}.items() <= site.partitions["urgent"].items()
+    assert site.partitions["urgent"].items() <= expected.partitions["urgent"].items()
+    assert site.reservations["later"]["duration"] == 90
+    assert site.reservations["later"].items() <= expected.reservations["later"].items()
