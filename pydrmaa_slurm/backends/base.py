@@ -82,6 +82,13 @@ class Backend(ABC):
         """The tag that a job was submitted with."""
         return None
 
-    def subscribe(self, on_change: Callable[[], None]) -> bool:
-        """Promise to call `on_change` whenever a job changes, until closed. Queries are then not rationed."""
+    def subscribe(self, on_change: Callable[..., None]) -> bool:
+        """Promise to call `on_change` whenever a job changes, until closed. Queries are then not rationed.
+
+        Given the ids of the jobs, it queries them before it returns, so it must then be called with no lock held.
+        """
+        return False
+
+    def pass_time(self, seconds: float | None = None) -> bool:
+        """Move a virtual clock, by default to the next event. False if there is no such clock or no such event."""
         return False

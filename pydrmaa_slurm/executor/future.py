@@ -88,6 +88,11 @@ class JobFuture(Future[JobInfo]):
     def add_done_callback(self, fn: Callable[["JobFuture"], object]) -> None:
         super().add_done_callback(lambda _: self._settler.call_back(fn, self))
 
+    def is_awaited(self) -> bool:
+        """Whether a thread is blocked on it, which is what moves a virtual clock. Future has no public way to tell."""
+        in_result = self._condition._waiters  # type: ignore[attr-defined]
+        return not self.done() and bool(in_result or any(not each.event.is_set() for each in list(self._waiters)))
+
     def __repr__(self) -> str:
         return f"<JobFuture {self.id} {self.job.status.state}>"
 

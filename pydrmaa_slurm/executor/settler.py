@@ -40,7 +40,8 @@ class Settler:
         self._ended: deque[Job] = deque()
         self._doomed: list[Job] = []  # to be cancelled, because a job that they wait for has failed
         self._unwanted: set[Job] = set()  # by `cancel`
-        self._submissions = 0  # under way
+        self._submissions = self._waits = 0  # under way
+        self._awaited: JobFuture | None = None
         self._thread: threading.Thread | None = None
         self.tracker.ledger.listener = self._on_end
 
@@ -85,7 +86,11 @@ class Settler:
                 or self._callbacks.busy
                 or (self._futures if jobs is None else any(job in self._futures for job in jobs))
             ):
-                self._idle.wait(_PAUSE)
+                self._waits += 1
+                try:
+                    self._idle.wait(_PAUSE)
+                finally:
+                    self._waits -= 1
 
     def owns(self, future: JobFuture) -> bool:
         return future.done() or self._futures.get(future.job) is future
@@ -157,7 +162,7 @@ class Settler:
                     self._idle.notify_all()
                     return False
             try:
-                self.tracker.wait_until(lambda: self._ended or self._doomed, deadline)
+                self.tracker.wait_until(lambda: self._ended or self._doomed, deadline, self._is_awaited)
                 break
             except InternalException:  # the watcher died, and the next wait starts another
                 if (deaths := deaths + 1) == _WATCHER_LIVES:
@@ -168,6 +173,11 @@ class Settler:
                 break
         self._ended.extend(put_off)
         return True
+
+    def _is_awaited(self) -> bool:
+        if not (self._waits or (self._awaited and self._awaited.is_awaited())):
+            self._awaited = next(filter(JobFuture.is_awaited, self._futures.values()), None)
+        return bool(self._waits or self._awaited)
 
     def _cancel_doomed(self) -> None:
         with self.tracker.lock:

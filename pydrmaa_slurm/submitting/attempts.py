@@ -34,6 +34,7 @@ class Attempts:
         self._tag = new_tag(job)
         self._began = time.time()
         self._doubted = False
+        self._skipped = 0.0  # seconds that passed on a virtual clock
 
     def submit(self) -> JobId:
         try:
@@ -49,9 +50,9 @@ class Attempts:
         return job_id
 
     def _retry(self) -> JobId:
-        deadline, pause = time.monotonic() + self._patience, _FIRST_PAUSE
+        deadline, pause = self._now() + self._patience, _FIRST_PAUSE
         while True:
-            attempted = time.monotonic()
+            attempted = self._now()
             try:
                 return self._backend.submit(self._job, self._tag)
             except (DrmCommunicationException, TryLaterException) as error:
@@ -63,25 +64,25 @@ class Attempts:
                 if job_id := self._search(attempted, failure):
                     return job_id
                 failure = DrmCommunicationException(f"{failure.text}\nThe job was not submitted.")
-            if time.monotonic() + pause > deadline:
+            if self._now() + pause > deadline:
                 raise failure
             self._sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _search(self, attempted: float, lost: ReplyLost) -> JobId | None:
         """The job, or None once it is certain that there is none."""
-        deadline = time.monotonic() + self._patience
+        deadline = self._now() + self._patience
         covered_until, blind_for, misses = attempted, 0.0, 0
         while True:
-            began = time.monotonic()
+            began = self._now()
             try:
                 if found := self._backend.find(self._job, self._tag, self._began):
                     return found[0]
-                blind_for, covered_until = max(blind_for, time.monotonic() - covered_until), began
+                blind_for, covered_until = max(blind_for, self._now() - covered_until), began
                 remembered = blind_for < (self._backend.traits(self._job.cluster).min_job_age or float("inf"))
                 certain = remembered or self._backend.finds_forgotten(self._job, self._began)
             except DrmaaException as error:
-                if time.monotonic() > deadline:
+                if self._now() > deadline:
                     kind = type(error) if isinstance(error, AuthorizationException) else DrmCommunicationException
                     raise kind(self._undecided(lost, f"Slurm could not be asked: {error.text}")) from error
                 misses = 0
@@ -103,9 +104,15 @@ class Attempts:
                     log.warning("cancelling job %s, whose id was never handed out", extra)
                     self._backend.control(JobControlAction.TERMINATE, [extra])
 
+    def _now(self) -> float:
+        return time.monotonic() + self._skipped
+
     def _sleep(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
+        if self._backend.pass_time(seconds):
+            self._skipped += seconds
+            return
+        deadline = self._now() + seconds
+        while (left := deadline - self._now()) > 0:
             if self._is_closed():
                 doubt = "may have been" if self._doubted else "was not"
                 raise NoActiveSessionException(f"the session was closed; the job {doubt} submitted")

@@ -23,6 +23,7 @@ class Job:
     cancelled_by_us: bool = False
     reaped: bool = False
     tasks: list["Job"] | None = None  # if this is the bare id of an array
+    _ended_tasks: int = 0  # at the start of `tasks`
 
     def __attrs_post_init__(self) -> None:
         self.set(self.status)
@@ -34,3 +35,10 @@ class Job:
     def unfinished(self) -> list["Job"]:
         """Itself or its tasks, as far as they have not ended."""
         return [job for job in self.tasks or [self] if not job.status.ended]
+
+    def goes_on(self) -> bool:
+        """Whether any of its tasks has not ended."""
+        tasks = self.tasks or ()
+        while self._ended_tasks < len(tasks) and tasks[self._ended_tasks].status.ended:
+            self._ended_tasks += 1
+        return self._ended_tasks < len(tasks)

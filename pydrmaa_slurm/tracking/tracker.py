@@ -19,6 +19,7 @@ from .strangers import Sighting, Strangers
 from .watcher import Watcher
 
 MAX_AGE = 1.0  # seconds
+_VIRTUAL_SLEEP = 0.005
 _LONGEST_SLEEP = 0.25  # a signal that the kernel gave to another thread is noticed only when the main one wakes
 
 
@@ -40,6 +41,7 @@ class Tracker(ForkSafe):
         super().__init__()
         self._changed = threading.Condition(self.lock)
         self._is_told = backend.subscribe(self._tell)
+        self._is_virtual = backend.pass_time(0)
 
     def after_fork(self) -> None:
         inherited, self._watchers, self._strangers, self._waiters = self._watchers, {}, {}, 0
@@ -80,6 +82,8 @@ class Tracker(ForkSafe):
         with self.lock:
             self.ledger.unreaped.update(dict.fromkeys(own))
             self._add([*(job.tasks or ()), job])
+        if self._is_told:  # of what happened to it before it was tracked
+            self._tell([each.id for each in job.tasks or [job]])
         return own
 
     def find(self, ids: Sequence[str]) -> list[Job | None]:
@@ -99,6 +103,8 @@ class Tracker(ForkSafe):
             sightings = strangers.look_up(strange)
             with self.lock:
                 found |= {each: self._adopt(each, sighting) for each, sighting in sightings.items()}
+            if self._is_told:
+                self._tell()
         return [found.get(each) for each in parsed]
 
     def get(self, job_id: str) -> Job:
@@ -123,8 +129,22 @@ class Tracker(ForkSafe):
                 self.ledger.on_report(job)
             return job.state
 
-    def wait_until(self, done: Callable[[], object], deadline: float) -> bool:
-        """Whether `done`, which runs under the lock, came true in time. A "no" is as fresh as `state` is."""
+    def wait_until(
+        self, done: Callable[[], object], deadline: float, is_awaited: Callable[[], bool] = lambda: True
+    ) -> bool:
+        """Whether `done`, which runs under the lock, came true in time. A "no" is as fresh as `state` is.
+
+        A virtual clock moves for as long as `is_awaited`.
+        """
+        while self._is_virtual and time.monotonic() < deadline:
+            with self.lock:
+                if done():
+                    return True
+                self._check()
+                moves = is_awaited()
+            if not (moves and self._backend.pass_time()):
+                with self.lock:
+                    self._changed.wait(_VIRTUAL_SLEEP)
         with self.lock:
             if done():
                 return True
@@ -171,10 +191,14 @@ class Tracker(ForkSafe):
                 raise InternalException(f"the job watcher died: {watcher.failure!r}") from watcher.failure
             watcher.check_credentials()
 
-    def _tell(self) -> None:
-        with self.lock:
-            for watcher in self._watchers.values():
-                watcher.tell()
+    def _tell(self, ids: Iterable[JobId] | None = None) -> None:
+        if ids is None:
+            with self.lock:
+                for watcher in self._watchers.values():
+                    watcher.tell()
+        elif jobs := [job for job in map(self.ledger.jobs.get, ids) if job and not job.status.ended]:
+            for cluster, group in by_cluster(jobs).items():
+                self.watcher(cluster).hear(group)
 
     def _add(self, jobs: Sequence[Job]) -> None:
         self.ledger.jobs.update((job.id, job) for job in jobs)

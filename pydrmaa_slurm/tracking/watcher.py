@@ -19,7 +19,7 @@ _LINGER = 1  # seconds for which an idle thread waits for the next job
 
 
 class Watcher:
-    """Hold the lock of `changed` for every call but `poll`."""
+    """Hold the lock of `changed` for every call but `poll` and `hear`."""
 
     def __init__(
         self,
@@ -55,8 +55,8 @@ class Watcher:
                 job.fresh_until = job.known_at + self._max_age
                 self.live.update(dict.fromkeys(job.unfinished(), job if job.tasks else None))
         self._pace.excite(now)
-        self._told = self._is_told
-        self.rouse()
+        if not (self._is_told and self._running):
+            self.rouse()
 
     def inherit(self, parents: "Watcher") -> None:
         """In a forked child: take over the jobs, but poll only once someone asks about them."""
@@ -100,15 +100,23 @@ class Watcher:
         self._closed = True
         self._wake.notify()
 
-    def poll(self, jobs: Sequence[Job]) -> None:
+    def hear(self, jobs: Sequence[Job]) -> None:
+        """These have changed, and others have not."""
+        try:
+            self.poll(jobs, sum_up=False)
+        except Exception:  # the thread will meet it too, and knows what to do
+            with self._changed:
+                self.tell()
+
+    def poll(self, jobs: Sequence[Job], *, sum_up: bool = True) -> None:
         """Query these jobs now. Raises what the backend raises."""
         began = time.monotonic()
         if present := [job for job in jobs if not job.missing_since]:
             found = self._backend.query([job.id for job in present])
-            self._record({job: found.get(job.id) for job in present}, began)
+            self._record({job: found.get(job.id) for job in present}, began, sum_up)
         if missing := [job for job in jobs if job.missing_since and not job.status.ended]:
             ends = self._forgotten.resolve(missing, self._learn_traits())
-            self._record({job: ends.get(job) for job in missing}, began)
+            self._record({job: ends.get(job) for job in missing}, began, sum_up)
 
     def check_credentials(self) -> None:
         if self.refusal and self.live:
@@ -177,7 +185,8 @@ class Watcher:
                 self._pace.slowest = min(SLOWEST, max(STEADY, 0.75 * traits.min_job_age))
         return self._traits
 
-    def _record(self, answers: Mapping[Job, JobStatus | None], began: float) -> None:
+    def _record(self, answers: Mapping[Job, JobStatus | None], began: float, sum_up: bool) -> None:
+        """Without `sum_up`, the status of an array that goes on is left to be worked out when it is asked for."""
         with self._changed:
             now = time.monotonic()
             fresh_until = expiry(began, now, self._max_age)
@@ -193,6 +202,9 @@ class Watcher:
                     job.known_at, job.confirmed = began, True
                     self._update(job, status, now)
             for array in arrays:
+                if not sum_up and array.goes_on():
+                    array.acted_at, array.fresh_until = now, 0
+                    continue
                 tasks = array.unfinished()
                 array.fresh_until = min((task.fresh_until for task in tasks), default=0)
                 array.suspended_by_us = any(task.suspended_by_us for task in tasks)

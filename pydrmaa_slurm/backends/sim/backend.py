@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import math
 import os
 from collections.abc import Callable, Collection
 
@@ -151,8 +152,16 @@ class SimBackend(Backend):
         return None
 
     def subscribe(self, on_change: Callable[..., None]) -> bool:
-        self._listener = lambda _: on_change()
-        self.scheduler.listeners.append(self._listener)
+        self._listener = on_change
+        self.scheduler.listeners.append(on_change)
+        return True
+
+    def pass_time(self, seconds: float | None = None) -> bool:
+        if not self.scheduler.is_virtual:
+            return False
+        if seconds is None:
+            return self.scheduler.advance(math.inf, one_step=True)
+        self.scheduler.advance(self.scheduler.clock.now() + seconds)
         return True
 
     def close(self) -> None:
