@@ -1,5 +1,6 @@
 """Lay the native specification over the template's attributes over the job category."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from . import attributes
 
 SPECIFICATION = "specification"
 ATTRIBUTE = "attribute"
+_USUAL_LENGTH = 1000
+_parse_again = functools.lru_cache(maxsize=256)(grammar.parse)  # an engine has few specifications, and many jobs
 
 
 class Layers:
@@ -52,7 +55,7 @@ class Layers:
 
     def _lay_options(self, text: str, origin: str, place: str) -> None:
         try:
-            specification = grammar.parse(text)
+            specification = _parse_again(text) if len(text) < _USUAL_LENGTH else grammar.parse(text)
         except grammar.SpecError as error:
             raise InvalidAttributeValueException(f"{place}: {error}") from error
         grammar.apply(specification.settings, self.fields)

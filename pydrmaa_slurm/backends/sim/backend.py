@@ -99,7 +99,7 @@ class SimBackend(Backend):
         if deadline and deadline < max(begin, now):
             raise DeniedByDrmException("the job's deadline comes before it could start")
         origin = None if scheduler.is_virtual else self._origins.of(job)
-        with scheduler.changing():
+        with scheduler.changing(only_adding=True):
             job_id = JobId.of(number := scheduler.take_number(), cluster=job.cluster)
             scheduler.add(Submission(number, job_id, job, ways, origin, begin, deadline))
         return job_id

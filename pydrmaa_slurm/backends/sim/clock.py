@@ -47,9 +47,13 @@ class Clock:
     def is_due(self) -> bool:
         return (when := self.next_time()) is not None and when <= self.now()
 
-    def run_due(self) -> None:
+    def run_due(self) -> bool:
+        """Whether there was any."""
+        ran = False
         while self.is_due():
+            ran = True
             timer = heapq.heappop(self._timers)[2]
             action, timer.action = timer.action, None
             if action:
                 action()
+        return ran

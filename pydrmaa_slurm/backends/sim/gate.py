@@ -28,7 +28,7 @@ class Gate:
             submission.dependencies = dependencies = Dependencies(job.dependency, known)
             for condition, tasks in list(dependencies.open.items()):
                 if tasks and condition in dependencies.corresponding:
-                    tasks[0].submission.followers.append(submission)
+                    tasks[0].submission.followers += (submission,)
                 self._review(submission, condition)
         if submission.begin > self._clock.now():
             submission.timers.append(self._clock.at(submission.begin, lambda: self.admit(submission)))

@@ -16,7 +16,7 @@ _DEPTH = 500  # waiting jobs looked at in one pass, as bf_max_job_test has it
 _PLANS = 8  # waiting jobs whose start backfill may not delay
 _CROWD = 256  # with more jobs than this, backfill runs only at intervals, and plans for one job
 
-Entry = tuple[int, int, int, Submission, Way]  # the first three are its rank
+Entry = tuple[int, int, int, int, Submission, Way]  # the numbers are its rank
 
 
 class Queue:
@@ -24,23 +24,30 @@ class Queue:
         self._nodes, self._clock = nodes, clock
         self._lines: dict[Partition, deque[Entry]] = defaultdict(deque)
         self.arrivals: list[Submission] = []
+        self._blocked: set[Partition] = set()  # in the last pass
         self._backfilled_at = float("-inf")
         self._next_backfill: Timer | None = None
 
-    def starts(self) -> Iterator[tuple[Submission, Way, Placement]]:
-        """One pass. The caller starts a task of each submission before it asks for the next."""
-        self._line_up()
+    def starts(self, *, only_arrivals: bool) -> Iterator[tuple[Submission, Way, Placement]]:
+        """One pass. The caller starts a task of each submission before it asks for the next.
+
+        `only_arrivals` promises that nothing else has changed since the last pass.
+        """
+        is_behind = self._line_up()
         if not any(self._lines.values()):
             return
         now, nodes = self._clock.now(), self._nodes
         is_crowded = nodes.pool.jobs + sum(map(len, self._lines.values())) > _CROWD
         backfills = nodes.cluster.backfill and (not is_crowded or self._is_backfill_due(now))
+        if only_arrivals and is_behind and not backfills:
+            return
         passing = _Pass(nodes, now, backfills, 1 if is_crowded else _PLANS)
+        self._blocked = passing.blocked
         heads = [(line[0], index, 0, line) for index, line in enumerate(self._lines.values()) if line]
         heapq.heapify(heads)
         for _ in range(_DEPTH):
             while heads:
-                (*_, submission, way), index, place, line = heapq.heappop(heads)
+                (_, _, _, order, submission, way), index, place, line = heapq.heappop(heads)
                 while (is_ready := submission.ready and not submission.is_throttled) and (
                     placement := passing.place(submission, way)
                 ):
@@ -49,7 +56,7 @@ class Queue:
                     place += 1
                 else:
                     del line[place]
-                    submission.queued_in.remove(way)
+                    submission.queued_in ^= 1 << order
                 if place < len(line) and (backfills or way.demand.partition not in passing.blocked):
                     heapq.heappush(heads, (line[place], index, place, line))
                 if is_ready:
@@ -57,18 +64,23 @@ class Queue:
             else:
                 return
 
-    def _line_up(self) -> None:
+    def _line_up(self) -> bool:
+        """Whether all the arrivals went behind a job that holds up its partition."""
+        is_behind = True
         for submission in self.arrivals:
             for order, way in enumerate(submission.ways):
-                if not way.obstacle and way not in submission.queued_in:
-                    submission.queued_in.add(way)
+                if not way.obstacle and not submission.queued_in >> order & 1:
+                    submission.queued_in |= 1 << order
                     line = self._lines[way.demand.partition]
-                    rank = -way.demand.partition.tier, submission.job.nice or 0, submission.number * 1000 + order
+                    rank = -way.demand.partition.tier, submission.job.nice or 0, submission.number, order
                     if line and rank < line[-1]:
                         bisect.insort(line, (*rank, submission, way))
+                        is_behind = False
                     else:
+                        is_behind &= way.demand.partition in self._blocked
                         line.append((*rank, submission, way))
         self.arrivals.clear()
+        return is_behind
 
     def _is_backfill_due(self, now: float) -> bool:
         interval = self._nodes.cluster.backfill_interval if self._clock.virtual_now is not None else 1

@@ -40,8 +40,8 @@ class Submission:
     tasks: dict[int | None, "Task"] = attrs.Factory(dict)  # by array index, or None
     ready: OrderedDict["Task", None] = attrs.Factory(OrderedDict)  # waiting for nothing but resources
     dependencies: "Dependencies | None" = None
-    followers: list["Submission"] = attrs.Factory(list)  # whose tasks each wait for the corresponding one of these
-    queued_in: set[Way] = attrs.Factory(set)
+    followers: tuple["Submission", ...] = ()  # whose tasks each wait for the corresponding one of these
+    queued_in: int = 0  # the set of its ways in whose partitions it is queued
     timers: list[Timer] = attrs.Factory(list)
     running: int = 0
     unfinished: int = 0

@@ -40,7 +40,7 @@ class Registry:
         self._reported.pop(submission, None)
         if self.submissions.pop(submission.number, None):
             del self._by_id[submission.id]
-        submission.tasks, submission.followers = {}, []  # the cycles would wait for the collector
+        submission.tasks, submission.followers = {}, ()  # the cycles would wait for the collector
 
     def purge(self, *, into_accounting: bool) -> None:
         """Forget every job that has ended."""

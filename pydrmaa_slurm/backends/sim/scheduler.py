@@ -83,15 +83,19 @@ class Scheduler(ForkSafe):
 
     def advance(self, until: float, *, one_step: bool = False) -> bool:
         """Move the virtual clock, not inside `changing`. Returns whether anything happened."""
-        with self.changing():
+        with self.lock:
             happened = False
-            while self.unfinished and (when := self.clock.next_time()) is not None and when <= until:
+            while (
+                not (one_step and happened)
+                and self.unfinished
+                and (when := self.clock.next_time()) is not None
+                and when <= until
+            ):
                 self.clock.virtual_now, happened = max(when, self.clock.now()), True
                 self.settle()
-                if one_step:
-                    return True
             if until < math.inf:
                 self.clock.virtual_now = until
+        self._announce()
         return happened
 
     def after_fork(self) -> None:
@@ -104,16 +108,19 @@ class Scheduler(ForkSafe):
         self.runner.close()
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
+    def changing(self, *, only_adding: bool = False) -> Iterator[None]:
         """Afterwards, whatever can start has started, and the listeners have been told."""
         with self.lock:
             yield
-            self.settle()
-            if self.is_down:  # the news waits
-                return
-            changed, self._changed = self._changed, []
-        for listener in list(self.listeners) if changed else ():
-            listener(changed)
+            self.settle(only_adding)
+        self._announce()
+
+    def _announce(self) -> None:
+        if self._changed and not self.is_down:
+            with self.lock:
+                changed, self._changed = self._changed, []
+            for listener in list(self.listeners):
+                listener(changed)
 
     def take_number(self) -> int:
         self._last_number += 1
@@ -217,17 +224,17 @@ class Scheduler(ForkSafe):
             if submission.ready:
                 self._queue.arrivals.append(submission)  # its throttle has room again
 
-    def settle(self) -> None:
+    def settle(self, only_added: bool = False) -> None:
         """Do all that is due, and start all that can start."""
         if self._closed:
             return
         while True:
-            self.clock.run_due()
+            only_added &= not (self.clock.run_due() or self._stopped)
             while self._stopped:  # a queue, because one end can bring down a chain of any length
                 task, was_running = self._stopped.popleft()
                 self._gate.on_stop(task, was_running)
             if self._has_room() and not self.is_down:
-                for start in self._queue.starts():
+                for start in self._queue.starts(only_arrivals=only_added):
                     self._start(*start)
                     if not self._has_room():
                         break

@@ -1,9 +1,9 @@
 """The nodes with what jobs hold of them."""
 
 import copy
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from operator import add, sub
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from .offers import Offer, offer
 from .shares import Share, divide
 from .usable import Use
 
-FEW_NODES = 16  # with more to choose from, a busy cluster offers a job only those that fit best
+FEW_NODES = 16  # with more that suit a job, a busy cluster offers it only those that fit best
 _REMEMBERED = 128
 
 
@@ -43,7 +43,8 @@ class Pool:
         self.jobs = 0
         self.free_cpus = sum(shape.cpus for shape in cluster.shapes)
         self._by_partition: Counter[tuple[Partition, int]] = Counter()  # CPUs, where MaxCPUsPerNode limits them
-        self._by_free_cpus: dict[int, int] = defaultdict(int)
+        self._largest = max(shape.cpus for shape in cluster.kinds)
+        self._by_free_cpus = [0] * (self._largest + 1)
         self._by_weight: dict[int, int] = defaultdict(int)
         for shape, nodes in sorted(cluster.kinds.items(), key=lambda pair: pair[0].weight):
             self._by_free_cpus[shape.cpus] |= nodes
@@ -58,7 +59,7 @@ class Pool:
         return other
 
     def has_licenses(self, demand: Demand) -> bool:
-        return all(
+        return not demand.licenses or all(
             self.licenses[name] + number <= self.cluster.licenses[name] for name, number in demand.licenses.items()
         )
 
@@ -66,14 +67,20 @@ class Pool:
         """Where the job would go now. Changes nothing."""
         if self.free_cpus < demand.min_cpus:
             return None
-        for offers, rooms in self._selections(demand, avoid):
-            if shares := divide(demand, tuple(offers[number] for number in rooms), tuple(rooms.values())):
+        for offers, required in self._candidates(demand, avoid):
+            if len(offers) == 1 and not required:
+                [(number, only)] = offers.items()
+                if share := _alone(demand, only):
+                    return Placement(demand, 1 << number, {number: share})
+            elif (rooms := choose(demand, offers, required)) and (
+                shares := divide(demand, tuple(offers[number] for number in rooms), tuple(rooms.values()))
+            ):
                 return Placement(demand, bits_of(rooms), dict(zip(rooms, shares, strict=True)))
         return None
 
     def could_ever_hold(self, demand: Demand) -> bool:
         """Slurm's test at submission stops short of dividing the job among the nodes."""
-        return any(self._selections(demand, 0))
+        return any(choose(demand, offers, required) for offers, required in self._candidates(demand, 0))
 
     def take(self, placement: Placement) -> dict[int, Holding]:
         """The lowest free cores of each socket, and the lowest free GPUs of each type."""
@@ -97,7 +104,7 @@ class Pool:
         self._useless = {demand: nodes & still_useless for demand, nodes in self._useless.items()}
 
     def emptiest(self, nodes: int) -> Iterator[int]:
-        return self._in_order(nodes, 0, emptiest=True)
+        return self._in_order(nodes, UNLIMITED)
 
     def _change(self, placement: Placement, holdings: Mapping[int, Holding], sign: int) -> None:
         demand, combine = placement.demand, add if sign > 0 else sub
@@ -120,46 +127,53 @@ class Pool:
             )
             self.uses[number] = Use(cores, before.memory + sign * share.use.memory, gres)
             self.held[number] = Holding(held.cores ^ own.cores if takes_cores else held.cores, held.gpus ^ own.gpus)
-            was_free, is_free = (shape.cpus - sum(busy) * shape.threads for busy in (before.cores, cores))
+            was_free = shape.cpus - sum(before.cores) * shape.threads
+            is_free = shape.cpus - sum(cores) * shape.threads
             self._by_free_cpus[was_free] ^= 1 << number
             self._by_free_cpus[is_free] ^= 1 << number
             self.free_cpus += is_free - was_free
             if partition.max_cpus_per_node < UNLIMITED:
                 self._by_partition[partition, number] += sign * sum(share.use.cores) * shape.threads
 
-    def _selections(self, demand: Demand, avoid: int) -> Iterator[tuple[Offers, dict[int, int]]]:
+    def _candidates(self, demand: Demand, avoid: int) -> Iterator[tuple[Offers, int]]:
+        """Sets of offers to choose from, each with the nodes that must be chosen.
+
+        Weighing every node is too slow for a large busy cluster, so there the likeliest come first.
+        """
         for choice in demand.choices:
             nodes = choice.nodes & ~(avoid | self._useless.get(demand, 0))
             if nodes.bit_count() < demand.min_nodes:
                 continue
-            for offers in self._shortlists(demand, choice, nodes):
-                required = _required(demand, choice, offers)
-                if required is not None and (rooms := choose(demand, offers, required)):
-                    yield offers, rooms
-
-    def _shortlists(self, demand: Demand, choice: Choice, nodes: int) -> Iterator[Offers]:
-        """Weighing every node is too slow for a large busy cluster, so the likeliest come first."""
-        is_plain = not (demand.required or demand.contiguous or choice.counted)
-        is_crowded = is_plain and self.jobs and nodes.bit_count() > FEW_NODES
-        order = members(nodes)
-        if is_crowded:
+            if (
+                not self.jobs
+                or choice.nodes.bit_count() <= FEW_NODES
+                or demand.required
+                or demand.contiguous
+                or choice.counted
+            ):
+                offers = {number: each for number in members(nodes) if (each := self._offer(demand, number))}
+                if (required := _required(demand, choice, offers)) is not None:
+                    yield offers, required
+                continue
             is_small = demand.wanted_nodes == 1 and not demand.partition.least_loaded
-            order = self._in_order(nodes, demand.min_cpus if is_small else 0, emptiest=not is_small)
-        offered = ((number, each) for number in order if (each := self._offer(demand, number)))
-        offers: dict[int, Offer] = {}
-        while more := dict(islice(offered, (len(offers) or demand.wanted_nodes) if is_crowded else None)):
-            offers = dict(sorted((offers | more).items())) if offers or len(more) > 1 else more
-            yield offers
+            offers, enough = {}, demand.wanted_nodes
+            for number in self._in_order(nodes, demand.min_cpus if is_small else UNLIMITED):
+                if each := self._offer(demand, number):
+                    offers[number] = each
+                    if len(offers) == enough:
+                        yield dict(sorted(offers.items())) if enough > 1 else offers, 0
+                        enough *= 2
+            if offers and (2 * len(offers) != enough or len(offers) < demand.wanted_nodes):
+                yield dict(sorted(offers.items())), 0
 
-    def _in_order(self, nodes: int, cpus: int, *, emptiest: bool) -> Iterator[int]:
+    def _in_order(self, nodes: int, cpus: int) -> Iterator[int]:
         """By weight, then by free CPUs: rising from `cpus`, and then falling."""
-        sizes = sorted(self._by_free_cpus, reverse=True)
-        if not emptiest:
-            sizes = [size for size in reversed(sizes) if size >= cpus] + [size for size in sizes if size < cpus]
+        sizes = _sizes(self._largest, cpus)
         for weighted in self._by_weight.values():
-            for size in sizes if (some := nodes & weighted) else ():
-                if found := some & self._by_free_cpus[size]:
-                    yield from members(found)
+            if some := nodes & weighted:
+                for size in sizes:
+                    if found := some & self._by_free_cpus[size]:
+                        yield from members(found)
 
     def _offer(self, demand: Demand, number: int) -> Offer | None:
         limit = demand.partition.max_cpus_per_node
@@ -170,6 +184,18 @@ class Pool:
                 self._useless.clear()
             self._useless[demand] = self._useless.get(demand, 0) | 1 << number
         return found
+
+
+@functools.lru_cache(maxsize=256)
+def _sizes(largest: int, first: int) -> tuple[int, ...]:
+    return (*range(first, largest + 1), *reversed(range(min(first, largest + 1))))
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _alone(demand: Demand, only: Offer) -> Share | None:
+    rooms = choose(demand, {0: only}, 0)
+    shares = rooms and divide(demand, (only,), (rooms[0],))
+    return shares[0] if shares else None
 
 
 def _lowest(bits: int, count: int) -> int:
