@@ -18,7 +18,7 @@ from .backends.sim.scheduler import Scheduler
 from .errors import InvalidArgumentException, InvalidJobException
 from .model.descriptor import JobDescriptor
 from .model.job_id import JobId
-from .model.status import JobStatus
+from .model.status import JobStatus, Usage
 from .twin.cluster import Reservation, members
 
 START = 946_684_800  # the first second of 2000, so that any real start time or deadline is still to come
@@ -53,7 +53,7 @@ class SimCluster:
 
         self._scheduler = Scheduler(model, runner, START if virtual else None)
         self.submitted: list[JobDescriptor] = []  # those that were accepted, in order; an array is one
-        self._scheduler.registry.on_add = self.submitted.append
+        self._scheduler.controller.registry.on_add = self.submitted.append
         self._name = f"{backend.PRIVATE}{next(_numbers)}"
         self.contact = f"sim:{self._name}"
         backend.schedulers[self._name] = self._scheduler
@@ -94,7 +94,7 @@ class SimCluster:
         if state is not None and state.upper() not in _FAULTS:
             raise InvalidArgumentException(f"the state must be one of {', '.join(_FAULTS)}, not {state!r}")
         given = (exit_code, signal, state) != (None, None, None)
-        ending = Ending(exit_code or 0, int(signal or 0), state=(state or "").upper()) if given else None
+        ending = Ending(exit_code or 0, int(signal or 0), usage=Usage(), state=(state or "").upper()) if given else None
         self._scripts.append(Script(match, duration, ending, None if tasks is None else frozenset(tasks), chance))
 
     @property
@@ -116,7 +116,7 @@ class SimCluster:
     def status(self, job_id: str) -> JobStatus:
         """In Slurm's terms: `state`, `reason`, `hosts`, `start_time` and so on."""
         with self._scheduler.lock:
-            return self._scheduler.status(self._task(job_id))
+            return self._scheduler.controller.status(self._task(job_id))
 
     def allocation(self, job_id: str) -> list[Allocation]:
         """Empty unless the job is running."""
@@ -133,54 +133,58 @@ class SimCluster:
     ) -> None:
         """Keep nodes for the jobs that name the reservation. `begin` is seconds from now."""
         start = self.now + begin
-        with self._scheduler.changing():
-            self._scheduler.reserve(Reservation(name, self._nodes(nodes), start, start + duration, partition))
+        reservation = Reservation(name, self._nodes(nodes), start, start + duration, partition)
+        with self._scheduler.changing() as controller:
+            self._scheduler.model.reserve(reservation)
+            controller.expect(reservation)
 
     def time_out(self, job_id: str) -> None:
-        with self._scheduler.changing():
-            self._scheduler.kill(self._running(job_id), "TIMEOUT")
+        with self._scheduler.changing() as controller:
+            controller.kill(self._running(job_id), "TIMEOUT")
 
     def out_of_memory(self, job_id: str) -> None:
-        with self._scheduler.changing():
-            self._scheduler.kill(self._running(job_id), "OUT_OF_MEMORY")
+        with self._scheduler.changing() as controller:
+            controller.kill(self._running(job_id), "OUT_OF_MEMORY")
 
     def preempt(self, job_id: str, *, requeue: bool = False) -> None:
         """With `requeue`, as under PreemptMode=REQUEUE, it runs again unless it may not be requeued."""
-        with self._scheduler.changing():
-            self._scheduler.kill(self._running(job_id), "PREEMPTED", requeue=requeue)
+        with self._scheduler.changing() as controller:
+            controller.kill(self._running(job_id), "PREEMPTED", requeue=requeue)
 
     def fail_node(self, nodes: str, *, requeue: bool = False) -> None:
         """They stay down until `restore_node`. Their jobs end, or with `requeue` run again if they may."""
-        scheduler, failed = self._scheduler, self._nodes(nodes)
-        with scheduler.changing():
-            scheduler.nodes.down |= failed
-            for task in [task for number in members(failed) for task in scheduler.nodes.tasks_on[number]]:
-                scheduler.kill(task, "NODE_FAIL", requeue=requeue)
+        failed = self._nodes(nodes)
+        with self._scheduler.changing() as controller:
+            controller.nodes.down |= failed
+            for task in [task for number in members(failed) for task in controller.nodes.tasks_on[number]]:
+                controller.kill(task, "NODE_FAIL", requeue=requeue)
 
     def restore_node(self, nodes: str) -> None:
-        with self._scheduler.changing():
-            self._scheduler.nodes.down &= ~self._nodes(nodes)
+        with self._scheduler.changing() as controller:
+            controller.nodes.down &= ~self._nodes(nodes)
 
     @contextmanager
     def outage(self) -> Iterator[None]:
         """The controller neither answers nor starts jobs. Those that are running go on."""
-        self._scheduler.set_down(True)
+        with self._scheduler.changing() as controller:
+            controller.is_down = True
         try:
             yield
         finally:
-            self._scheduler.set_down(False)
+            with self._scheduler.changing() as controller:
+                controller.is_down = False
 
     def purge(self) -> None:
         """The controller forgets the jobs that have ended. Accounting keeps them, if the slurm.conf has it."""
-        with self._scheduler.changing():
-            self._scheduler.registry.purge(into_accounting=self._scheduler.model.cluster.has_accounting)
+        with self._scheduler.changing() as controller:
+            controller.registry.purge(into_accounting=self._scheduler.model.cluster.has_accounting)
 
     def _need_virtual_clock(self, what: str) -> None:
         if not self._scheduler.is_virtual:
             raise InvalidArgumentException(f"{what} needs a virtual clock, and this cluster has virtual=False")
 
     def _task(self, job_id: str) -> Task:
-        tasks = self._scheduler.registry.tasks(JobId.parse(job_id))
+        tasks = self._scheduler.controller.registry.tasks(JobId.parse(job_id))
         if len(tasks) != 1:
             raise InvalidJobException(f"job {job_id} is {'an array: name one of its tasks' if tasks else 'not known'}")
         return tasks[0]

@@ -13,6 +13,7 @@ from ..template import JobTemplate
 
 MAX_WORD = 128 * 1024 - 1  # bytes; Linux starts no program with a longer argument or variable
 
+_PLAIN = re.compile(r"[\w./+-]+", re.ASCII)
 _INERT = re.compile(r"""'[^']*'|\\.|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[\n]|\{[^{}]*(?:,|\.\.)|(?<!\S)[~#]|\A\w+=")
 
@@ -31,7 +32,8 @@ def command_line(command: str, args: Sequence[str], directory: str) -> tuple[str
     if not command.strip():
         raise InvalidAttributeValueException("remoteCommand is not set")
     check_text("remoteCommand", command)
-    words = [command] if os.path.isfile(os.path.join(directory, fill(command))) else _split(command.strip())
+    is_whole = _PLAIN.fullmatch(command) or os.path.isfile(os.path.join(directory, fill(command)))
+    words = [command] if is_whole else _split(command.strip())
     program, *arguments = (check_text("an argument", fill(word)) for word in (*words, *args))
     return (_located(program, directory), *arguments)
 

@@ -56,14 +56,21 @@ class Way(NamedTuple):
 class Admission:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._idle = cluster, Pool(cluster)
+        self._admitted: dict[object, list[Way]] = {}
         self._known: dict[object, list[tuple[Demand, Obstacle | None, DeniedByDrmException | None]]] = {}
 
     def admit(self, job: JobDescriptor) -> list[Way]:
         """In the order in which they are tried. Raises DeniedByDrmException."""
-        self._check_array(job)
-        if (key := _resources(job)) not in self._known:
-            if len(self._known) >= _REMEMBERED:
-                self._known.clear()
+        if job.array:
+            self._check_array(job.array.indices())
+        if not (ways := self._admitted.get(key := (_resources(job), job.time_limit, job.time_min))):
+            if len(self._admitted) + len(self._known) >= _REMEMBERED:
+                self._admitted, self._known = {}, {}
+            ways = self._admitted[key] = self._ways(job, key[0])
+        return ways
+
+    def _ways(self, job: JobDescriptor, key: object) -> list[Way]:
+        if key not in self._known:
             self._known[key] = [self._weigh(job, partition) for partition in self._partitions(job)]
         ways, refusals = [], []
         for demand, obstacle, refused in self._known[key]:
@@ -83,9 +90,9 @@ class Admission:
             raise copy.copy(refusals[0])  # the one that is remembered must gather no traceback
         return ways
 
-    def _check_array(self, job: JobDescriptor) -> None:
-        cluster, indices = self._cluster, job.array.indices() if job.array else []
-        if indices and (indices[-1] >= cluster.array_size or len(indices) > cluster.array_tasks):
+    def _check_array(self, indices: list[int]) -> None:
+        cluster = self._cluster
+        if indices[-1] >= cluster.array_size or len(indices) > cluster.array_tasks:
             limits = f"indices must be below {cluster.array_size}, with at most {cluster.array_tasks} tasks"
             raise refusal("Invalid job array specification", limits)
 

@@ -87,7 +87,7 @@ def test_failures(sim, command, code, words):
 
 def test_a_warning_without_b_goes_to_the_steps(twin):
     jobs = twin(virtual=False)
-    backend.schedulers[jobs.contact.removeprefix("sim:")].set_minute(1)
+    backend.schedulers[jobs.contact.removeprefix("sim:")].clock.minute = 1
     assert ending(jobs.run(f"""srun sh -c "trap 'exit 42' USR1; {GATED}" """, "-t 100 --signal=USR1@5820")) == 42
 
 

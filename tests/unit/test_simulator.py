@@ -31,10 +31,8 @@ def is_alive(pid):
 
 
 @pytest.fixture
-def short_minutes(sim):
-    backend.schedulers[None].set_minute(1)
-    yield
-    backend.schedulers[None].set_minute(60)
+def short_minutes(sim, monkeypatch):
+    monkeypatch.setattr(backend.schedulers[None].clock, "minute", 1)
 
 
 def test_cluster_sized_requests_and_any_names_are_granted(sim):

@@ -100,8 +100,8 @@ class SimBackend(Backend):
             raise DeniedByDrmException("the job's deadline comes before it could start")
         origin = None if scheduler.is_virtual else self._origins.of(job)
         with scheduler.changing(only_adding=True):
-            job_id = JobId.of(number := scheduler.take_number(), cluster=job.cluster)
-            scheduler.add(Submission(number, job_id, job, ways, origin, begin, deadline))
+            job_id = JobId.of(number := scheduler.controller.take_number(), cluster=job.cluster)
+            scheduler.controller.add(Submission(number, job_id, job, ways, origin, begin, deadline))
         return job_id
 
     def landing(self, job: JobDescriptor) -> Landing | None:
@@ -113,28 +113,32 @@ class SimBackend(Backend):
             reason, cause = (error.reason, " ".join(error.messages)) if isinstance(error, Refusal) else ("", error.text)
             return Landing(verdict="refused", reason=reason, cause=cause)
         with self.scheduler.lock:
-            nodes, now = self.scheduler.nodes, self.scheduler.clock.now()
+            nodes, now = self.scheduler.controller.nodes, self.scheduler.clock.now()
             return landing(ways, nodes.pool, nodes.unavailable(ways[0], job.reservation, now))
 
     def query(self, ids: Collection[JobId]) -> Statuses:
         self._reach()
-        scheduler, registry = self.scheduler, self.scheduler.registry
+        scheduler, registry = self.scheduler, self.scheduler.controller.registry
         with scheduler.lock:
             tasks = [task for job_id in ids for task in registry.tasks(job_id)]
             for task in () if scheduler.is_virtual else tasks:
                 registry.on_report(task.submission)
-            return {task.id: scheduler.status(task) for task in tasks}
+            return {task.id: scheduler.controller.status(task) for task in tasks}
 
     def recall(self, ids: Collection[JobId], timeout: float) -> Statuses:
         with self.scheduler.lock:
-            return {job_id: status for each in ids for job_id, status in self.scheduler.registry.recall(each).items()}
+            return {
+                job_id: status
+                for each in ids
+                for job_id, status in self.scheduler.controller.registry.recall(each).items()
+            }
 
     def control(self, action: str, ids: Collection[JobId]) -> None:
         self._reach()
         with self.scheduler.changing():
             for job_id in ids:
-                for task in self.scheduler.registry.tasks(job_id):
-                    self.scheduler.control(action, task)
+                for task in self.scheduler.controller.registry.tasks(job_id):
+                    self.scheduler.controller.control(action, task)
 
     def traits(self, cluster: str | None) -> Traits:
         return Traits(self._cluster.array_size, self._cluster.array_tasks, has_accounting=self._cluster.has_accounting)
@@ -146,7 +150,7 @@ class SimBackend(Backend):
 
     def error_file(self, job_id: JobId) -> str | None:
         with self.scheduler.lock:
-            for task in self.scheduler.registry.tasks(job_id)[:1]:
+            for task in self.scheduler.controller.registry.tasks(job_id)[:1]:
                 _, stdout, stderr = streams(task, task.status.hosts)
                 return (stderr or stdout).replace("%", "%%")
         return None
@@ -169,5 +173,5 @@ class SimBackend(Backend):
             self.scheduler.listeners.remove(self._listener)
 
     def _reach(self) -> None:
-        if self.scheduler.is_down:
+        if self.scheduler.controller.is_down:
             raise DrmCommunicationException("Unable to contact slurm controller (connect failure)")

@@ -1,7 +1,8 @@
 """When a pending task becomes ready: its hold, its start time and its dependencies."""
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from native_spec_grammar import Condition
 
@@ -17,13 +18,12 @@ class Gate:
         self, clock: Clock, on_ready: Callable[[Submission], None], on_hopeless: Callable[[Task], None]
     ) -> None:
         self._clock, self._on_ready, self._on_hopeless = clock, on_ready, on_hopeless
-        self.minute = 60.0
-        self._namesakes: dict[str, OrderedDict[Submission, None]] = {}
+        self._namesakes: dict[str, OrderedDict[Submission, None]] = defaultdict(OrderedDict)
         self._running: Counter[str] = Counter()
 
     def add(self, submission: Submission, known: Mapping[int, Submission]) -> None:
         job = submission.job
-        self._namesakes.setdefault(job.name, OrderedDict())[submission] = None
+        self._namesakes[job.name][submission] = None
         if job.dependency:
             submission.dependencies = dependencies = Dependencies(job.dependency, known)
             for condition, tasks in list(dependencies.open.items()):
@@ -31,7 +31,7 @@ class Gate:
                     tasks[0].submission.followers += (submission,)
                 self._review(submission, condition)
         if submission.begin > self._clock.now():
-            submission.timers.append(self._clock.at(submission.begin, lambda: self.admit(submission)))
+            submission.timers += (self._clock.at(submission.begin, self.admit, submission),)
         self.admit(submission)
 
     def admit(self, submission: Submission, tasks: Iterable[Task] | None = None) -> None:
@@ -70,11 +70,11 @@ class Gate:
         for follower in submission.followers:
             if partner := follower.tasks.get(task.index):
                 self.admit(follower, [partner])
-        namesakes = self._namesakes.get(name, OrderedDict())
+        namesakes = self._namesakes[name]
         if not submission.unfinished:
             namesakes.pop(submission, None)
         if not namesakes:
-            self._namesakes.pop(name, None)
+            del self._namesakes[name]
         elif (first := next(iter(namesakes))).dependencies:
             self._reconsider(first, SINGLETON)
 
@@ -89,7 +89,7 @@ class Gate:
 
     def _review(self, submission: Submission, condition: Condition) -> bool:
         """Whether that decided the condition. If not, it is looked at again when that may have changed."""
-        dependencies, now, delay = submission.dependencies, self._clock.now(), condition.delay * self.minute
+        dependencies, now, delay = submission.dependencies, self._clock.now(), condition.delay * self._clock.minute
         if not dependencies or condition not in dependencies.open:
             return False
         if condition == SINGLETON:
@@ -101,7 +101,7 @@ class Gate:
             return True
         awaited = dependencies.open[condition][-1]
         if delay and (begun := awaited.status.start_time or awaited.status.end_time) and begun + delay > now:
-            submission.timers.append(self._clock.at(begun + delay, lambda: self._reconsider(submission, condition)))
+            submission.timers += (self._clock.at(begun + delay, partial(self._reconsider, submission), condition),)
         else:
             awaited.dependants = awaited.dependants or []
             awaited.dependants.append((submission, condition))

@@ -41,6 +41,9 @@ class Twin:
     def admit(self, job: JobDescriptor) -> list[Way]:
         return self._admission.admit(job)
 
+    def may_requeue(self, job: JobDescriptor) -> bool:
+        return self.cluster.requeues if job.requeue is None else bool(job.requeue)
+
     def reserve(self, reservation: Reservation) -> None:
         self.cluster.reservations = {**self.cluster.reservations, reservation.name: reservation}
         self._admission = Admission(self.cluster)

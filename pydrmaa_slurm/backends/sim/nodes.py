@@ -1,7 +1,6 @@
 """The simulated nodes over time: what runs on them, which are down or reserved, and when a job will fit."""
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -9,7 +8,8 @@ from typing import NamedTuple
 
 from ...twin.admission import Way
 from ...twin.allocating.pool import Placement, Pool
-from ...twin.cluster import UNLIMITED, Cluster, bits_of
+from ...twin.cluster import Cluster, bits_of
+from .clock import Clock
 from .records import Run, Task
 
 _REPLAYED = 256  # with more running jobs than this, a forecast looks only at the emptiest nodes
@@ -24,14 +24,11 @@ class Plan(NamedTuple):
 
 
 class Nodes:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, clock: Clock) -> None:
+        self._clock = clock
         self.cluster, self.pool, self.down = cluster, Pool(cluster), cluster.down
-        self.minute = 60.0
         self.tasks_on: dict[int, dict[Task, Run]] = defaultdict(dict)
         self._fits_when_idle = functools.lru_cache(maxsize=256)(Pool(cluster).place)
-
-    def seconds(self, way: Way) -> float:
-        return way.minutes * self.minute if way.minutes < UNLIMITED else math.inf
 
     def take(self, task: Task, way: Way, placement: Placement, limit_at: float) -> Run:
         run = Run(way, placement, self.pool.take(placement), limit_at)
@@ -54,7 +51,7 @@ class Nodes:
         for each in self.cluster.reservations.values():
             if each.name == reservation:
                 nodes |= 0 if each.start <= start < each.end else each.nodes
-            elif each.start < start + self.seconds(way) and start < each.end and not reservation:
+            elif each.start < start + self._clock.seconds(way.minutes) and start < each.end and not reservation:
                 nodes |= each.nodes
         return nodes
 
@@ -74,7 +71,7 @@ class Nodes:
 
     def planned(self, plans: Iterable[Plan | None], way: Way, start: float) -> int:
         """The nodes on which a job that started then would be in the way."""
-        end, nodes = start + self.seconds(way), 0
+        end, nodes = start + self._clock.seconds(way.minutes), 0
         for plan in filter(None, plans):
             nodes |= plan.nodes if plan.start < end and start < plan.end else 0
         return nodes
@@ -87,7 +84,7 @@ class Nodes:
             count = 2 + max(demand.min_nodes, -(-demand.min_cpus // smallest))
             allowed = demand.choices[-1].nodes & ~self.unavailable(way, reservation, now)
             among = demand.required | bits_of(islice(self.pool.emptiest(allowed), count))
-        horizon = now + self.cluster.backfill_window * self.minute
+        horizon = now + self.cluster.backfill_window * self._clock.minute
         ends: dict[float, set[Run]] = {time: set() for plan in filter(None, plans) for time in (now, plan.end)}
         for number, runs in self.tasks_on.items():
             for run in runs.values() if among >> number & 1 else ():
@@ -98,5 +95,5 @@ class Nodes:
                 future.release(run.placement, run.holdings)
             avoid = ~among | self.unavailable(way, reservation, time) | self.planned(plans, way, time)
             if placement := future.place(demand, avoid):
-                return Plan(placement.nodes, time, time + self.seconds(way))
+                return Plan(placement.nodes, time, time + self._clock.seconds(way.minutes))
         return None

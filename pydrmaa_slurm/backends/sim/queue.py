@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...twin.admission import Way
 from ...twin.allocating.pool import Placement
 from ...twin.cluster import Partition
-from .clock import Clock, Timer
+from .clock import Clock
 from .nodes import Nodes, Plan
 from .records import Submission
 
@@ -25,8 +25,8 @@ class Queue:
         self._lines: dict[Partition, deque[Entry]] = defaultdict(deque)
         self.arrivals: list[Submission] = []
         self._blocked: set[Partition] = set()  # in the last pass
-        self._backfilled_at = float("-inf")
-        self._next_backfill: Timer | None = None
+        self._next_backfill = float("-inf")
+        self._will_wake = False  # by then
 
     def starts(self, *, only_arrivals: bool) -> Iterator[tuple[Submission, Way, Placement]]:
         """One pass. The caller starts a task of each submission before it asks for the next.
@@ -84,11 +84,12 @@ class Queue:
 
     def _is_backfill_due(self, now: float) -> bool:
         interval = self._nodes.cluster.backfill_interval if self._clock.virtual_now is not None else 1
-        if now >= self._backfilled_at + interval:
-            self._backfilled_at = now
+        if now >= self._next_backfill:
+            self._next_backfill, self._will_wake = now + interval, False
             return True
-        if not (self._next_backfill and self._next_backfill.action):
-            self._next_backfill = self._clock.at(self._backfilled_at + interval, lambda: None)  # a pass follows it
+        if not self._will_wake:
+            self._clock.wake_at(self._next_backfill)
+            self._will_wake = True
         return False
 
 

@@ -42,7 +42,7 @@ class Submission:
     dependencies: "Dependencies | None" = None
     followers: tuple["Submission", ...] = ()  # whose tasks each wait for the corresponding one of these
     queued_in: int = 0  # the set of its ways in whose partitions it is queued
-    timers: list[Timer] = attrs.Factory(list)
+    timers: tuple[Timer, ...] = ()
     running: int = 0
     unfinished: int = 0
     reason: str = "Priority"  # why its ready tasks wait
@@ -61,7 +61,7 @@ class Run:
     placement: Placement
     holdings: Mapping[int, Holding]
     limit_at: float  # infinite if there is no limit
-    timers: list[Timer] = attrs.Factory(list)
+    timers: tuple[Timer, ...] = ()
     verdict: str | None = None  # the state to end in, once it is being killed
     requeue: bool = False
     warned: bool = False

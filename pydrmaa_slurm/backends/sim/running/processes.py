@@ -64,16 +64,14 @@ class Processes:
         return self._link
 
     def _on_ends(self, events: list[Any]) -> None:
-        with self._scheduler.changing():
+        with self._scheduler.changing() as controller:
             for number, *event in events:
-                self._scheduler.on_end(number, _ending(*event))
+                controller.on_end(number, _ending(*event))
             if not events and self._link:
                 self._link[1].close()
                 self._link, self._inherited, self._counted = None, None, 0
-                for number in list(self._scheduler.active):
-                    self._scheduler.on_end(
-                        number, Ending(state="NODE_FAIL", reason="the simulator's helper process died")
-                    )
+                for number in list(controller.active):
+                    controller.on_end(number, Ending(state="NODE_FAIL", reason="the simulator's helper process died"))
 
 
 def _entries(variables: Mapping[str, str]) -> bytes:

@@ -1,7 +1,6 @@
 """Jobs that only take time, on a virtual clock, and end as they were told to."""
 
 import fnmatch
-import math
 import random
 import signal
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from ..scheduler import Scheduler
 from .runner import Ending, Whom
 
 Duration = float | tuple[float, float]  # seconds, or the bounds of a random number of them
+_SUCCESS = Ending(usage=Usage())
 
 
 class Script(NamedTuple):
@@ -43,7 +43,7 @@ class Scripted:
             if script.applies(task) and (script.chance >= 1 or self._random.random() < script.chance):
                 duration, ending = script.duration if duration is None else duration, ending or script.ending
         seconds = self._random.uniform(*duration) if isinstance(duration, tuple) else duration or 0
-        self._end_in(seconds, task, ending or Ending())
+        self._end_in(seconds, task, ending or _SUCCESS)
 
     def signal(self, task: Task, number: int, whom: Whom = "all") -> None:
         """A scripted job ignores a warning."""
@@ -58,7 +58,7 @@ class Scripted:
         if running := self._running.pop(task, None):
             clock.cancel(running[0])
         if number != signal.SIGSTOP:
-            self._end_in(0, task, Ending(signal=number))
+            self._end_in(0, task, Ending(signal=number, usage=Usage()))
         elif running:
             self._paused[task] = running[1] - clock.now(), running[2]
 
@@ -72,13 +72,8 @@ class Scripted:
         pass
 
     def _end_in(self, seconds: float, task: Task, ending: Ending) -> None:
-        def end() -> None:
-            del self._running[task]
-            self._scheduler.on_end(task.number, ending._replace(usage=_NO_USAGE))
+        clock = self._scheduler.clock
+        self._running[task] = clock.at(when := clock.now() + seconds, self._end, task), when, ending
 
-        when = self._scheduler.clock.now() + seconds
-        timer = self._scheduler.clock.at(when, end) if when < math.inf else Timer(end)
-        self._running[task] = timer, when, ending
-
-
-_NO_USAGE = Usage()
+    def _end(self, task: Task) -> None:
+        self._scheduler.controller.on_end(task.number, self._running.pop(task)[2])

@@ -80,7 +80,7 @@ class Desk:
 
         scheduler, model, number = self._scheduler, self._scheduler.model, environment.get("SLURM_JOB_ID", "")
         asked, command = read_options(argv, environment)
-        task = scheduler.active.get(int(number)) if number.isdecimal() else None
+        task = scheduler.controller.active.get(int(number)) if number.isdecimal() else None
         if not (task and (run := task.run)):
             raise StepError(f"SLURM_JOB_ID={number} is not a running job of the simulator")
         grant, pack = model.grant(task.submission.job, run), "pack_nodes" in model.cluster.select_flags

@@ -43,18 +43,18 @@ def scontrol(argv: Sequence[str], environment: Mapping[str, str], scheduler: Sch
 
 def _tasks(name: str, scheduler: Scheduler) -> list[Task]:
     if not name:
-        return [task for each in scheduler.registry.submissions.values() for task in each.tasks.values()]
+        return [task for each in scheduler.controller.registry.submissions.values() for task in each.tasks.values()]
     with suppress(InvalidJobException):
         job_id = JobId.parse(name)
-        if job_id.task is None and job_id.number in scheduler.active:
-            return [scheduler.active[job_id.number]]
-        if tasks := scheduler.registry.tasks(job_id):
+        if job_id.task is None and job_id.number in scheduler.controller.active:
+            return [scheduler.controller.active[job_id.number]]
+        if tasks := scheduler.controller.registry.tasks(job_id):
             return tasks
     raise StepError("Invalid job id specified")
 
 
 def _lines(task: Task, scheduler: Scheduler, details: bool) -> Iterator[str]:
-    submission, job, run, status = task.submission, task.submission.job, task.run, scheduler.status(task)
+    submission, job, run, status = task.submission, task.submission.job, task.run, scheduler.controller.status(task)
     way, counts = run.way if run else submission.ways[0], job.counts
     grant = scheduler.model.grant(job, run) if run else Grant([], counts.cpus_per_task or 1, way.demand.tasks.memory)
     nodes = len(grant.nodes) or counts.min_nodes or 1
@@ -68,7 +68,7 @@ def _lines(task: Task, scheduler: Scheduler, details: bool) -> Iterator[str]:
     yield f"Priority={int(not status.held)} Nice={job.nice or 0} Account={_text(job.account)} QOS={_text(job.qos)}"
     dependency = job.dependency if status.reason.startswith("Dependency") else None
     yield f"JobState={status.state} Reason={status.reason.replace(' ', '_') or None} Dependency={_text(dependency)}"
-    requeue = scheduler.model.cluster.requeues if job.requeue is None else bool(job.requeue)
+    requeue = scheduler.model.may_requeue(job)
     ending = f"{status.exit_code}:{status.signal}"
     yield f"Requeue={requeue:d} Restarts={task.restarts} BatchFlag=1 Reboot=0 ExitCode={ending}"
     limit = _duration(way.minutes * 60) if way.minutes < UNLIMITED else "UNLIMITED"
