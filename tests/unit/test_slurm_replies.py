@@ -1,10 +1,49 @@
-"""Replies in the forms of releases other than the installed one."""
+"""Replies in the forms of releases other than the installed one.
+
+The files in replies/ were recorded from real clusters, with API v0.0.38, 40, 42 and 45, after the same four jobs.
+"""
+
+import json
+from pathlib import Path
 
 import pytest
 from support.jobs import ending
 
+from pydrmaa_slurm.backends.rest import accounting, records
 from pydrmaa_slurm.backends.slurm import sacct, squeue
-from pydrmaa_slurm.model.outcome import job_info
+from pydrmaa_slurm.backends.slurm.commands import Reply
+from pydrmaa_slurm.model.job_id import JobId
+from pydrmaa_slurm.model.outcome import drmaa_state, job_info
+
+RECORDED = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("replies/*.json"))}
+ENDS = {"1": 137, "2": "SIGUSR2", **{f"4_{task}": "aborted" for task in (1, 2, 3, 7)}}
+HELD = {f"3_{task}": "user_on_hold" for task in (1, 2, 3, 7)}
+
+
+def summary(statuses):
+    return {job: ending(job_info(job, each)) if each.ended else drmaa_state(each) for job, each in statuses.items()}
+
+
+@pytest.mark.parametrize("release", RECORDED)
+def test_squeue_and_slurmrestd_tell_the_same(release, mocker):
+    mocker.patch.object(squeue, "run", return_value=Reply("squeue", 0, RECORDED[release]["squeue"], ""))
+    found = map(records.read_record, RECORDED[release]["controller"])
+    statuses = {JobId.of(record.number, task): record.status for record in found for task in record.tasks}
+    assert summary(statuses) == ENDS | HELD
+    assert squeue.statuses([], None) == statuses
+
+
+@pytest.mark.parametrize("release", [release for release in RECORDED if "accounting" in RECORDED[release]])
+def test_accounting_through_sacct_and_slurmrestd(release, mocker):
+    mocker.patch.object(sacct.shutil, "which")
+    mocker.patch.object(sacct, "run", return_value=Reply("sacct", 0, RECORDED[release]["sacct"], ""))
+    by_sacct = sacct.statuses([JobId("1")], release, 1)
+    by_rest = accounting.read_statuses(RECORDED[release]["accounting"])
+    assert summary(by_sacct) == ENDS | {"1": 137 if release >= "25.11" else 9}
+    assert summary(by_rest) == ENDS | {"1": 137 if release >= "23.11" else "aborted"}
+    assert ("exit code" in by_rest["1"].reason) == (release < "23.11")
+    assert by_rest["2"].walltime == by_sacct["2"].walltime >= 2
+    assert by_rest["2"].usage.memory_bytes == by_sacct["2"].usage.memory_bytes > 0
 
 
 @pytest.mark.parametrize(
