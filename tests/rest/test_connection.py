@@ -69,7 +69,7 @@ def test_nothing_listens():
 
 
 def test_a_server_that_is_not_slurmrestd(proxy):
-    for answer, words in (((404, b"no"), "any of the versions v0.0.38, v0.0.40"), ((200, b"<p>Log in"), "Log in")):
+    for answer, words in (((404, b"no"), "none of the versions v0.0.38, v0.0.40"), ((200, b"<p>Log in"), "Log in")):
         proxy.faults["/"] = lambda _, answer=answer: answer
         with pytest.raises(drmaa.DrmsInitException, match=words):
             connect(f"rest:{proxy.url}")

@@ -60,7 +60,7 @@ def test_a_broken_answer_loses_no_job(proxied, proxy):
         lambda exchange: (200, exchange.real()[1].replace(b'"job_state"', b'"state"')),
     ):
         proxy.faults["GET"] = fault
-        with pytest.raises((drmaa.DrmCommunicationException, drmaa.DrmsInitException)):
+        with pytest.raises(drmaa.DrmCommunicationException):
             proxied.control(job, "release")
         assert proxied.status(job) == "user_on_hold"
     proxy.faults.clear()
@@ -145,6 +145,13 @@ def test_accounting_that_is_down_is_not_taken_for_an_unknown_job(rest, accountin
             rest.status("987654")
     finally:
         accounting.start_slurmdbd()
+
+
+def test_accounting_that_refuses_the_token_is_done_without(proxied, proxy):
+    proxy.faults["/slurmdb/"] = lambda _: (403, b"Forbidden")
+    assert [ending(proxied.wait(task)) for task in proxied.bulk(range(3, 4), "sleep 1; exit 3")] == [3]
+    with pytest.raises(drmaa.InvalidJobException):
+        proxied.status("987654")
 
 
 def test_usage_comes_from_accounting(rest):

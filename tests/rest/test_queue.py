@@ -45,6 +45,12 @@ def test_waiting_tasks_that_slurmrestd_does_not_list_are_not_lost(rest):
     assert states == dict.fromkeys(indices, "user_on_hold") | {900: "failed"}
 
 
+def test_such_tasks_can_be_held_while_another_runs(rest):
+    array = rest.start(native="--array=" + ",".join(str(index * index) for index in range(32)) + "%1")
+    rest.control(array, "hold")
+    assert [rest.status(f"{array}_{index}") for index in (0, 1, 961)] == ["running", "user_on_hold", "user_on_hold"]
+
+
 def test_one_waiting_task_is_released_alone_or_not_at_all(rest, cluster):
     first, second = rest.bulk(range(1, 3), native="--hold --begin=now+1hour")
     if cluster.release < "23.11":

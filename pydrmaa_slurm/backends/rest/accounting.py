@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from urllib.parse import urlencode
 
 from ...errors import AuthorizationException, DrmCommunicationException
@@ -11,22 +12,19 @@ from . import records
 from .api import Api, Json, reading
 
 _BATCH = 400  # numbers in a URL
-_DISABLED = "accounting storage is disabled"
 
 
 class Accounting:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._absent = False
+        self._absent = api.lacks_database
 
     def exists(self) -> bool:
         """Even if it is down."""
         try:
             self.jobs([1], 5)
-        except AuthorizationException:
-            raise
         except DrmCommunicationException:
-            self._api.get("job/1")  # raises if it is slurmrestd that is down
+            self._api.check_contact()
         return not self._absent
 
     def jobs(self, numbers: Collection[int], timeout: float | None = None) -> list[Json]:
@@ -38,19 +36,20 @@ class Accounting:
 
     def recent(self, since: float) -> list[Json]:
         query: Json = {"start_time": f"now-{int(time.time() - since) + CLOCK_SKEW}", "skip_steps": "true"}
-        if self._api.version >= 40:
-            query["users"] = self._api.user()
+        if self._api.version >= 40 and (user := self._api.user()):
+            query["users"] = user
         return self._search(query, None)
 
     def _search(self, query: Json, timeout: float | None) -> list[Json]:
-        if self._absent:
-            return []
-        reply = self._api.call("GET", f"jobs?{urlencode(query, doseq=True)}", service="slurmdb", timeout=timeout)
-        if reply.not_served or _DISABLED in reply.complaint:
-            self._absent = True
-            return []
-        with reading():
-            return list(self._api.answer(reply)["jobs"])
+        for is_last_try in () if self._absent else (False, True):
+            with suppress(AuthorizationException):
+                reply = self._api.call("GET", f"jobs?{urlencode(query, True)}", service="slurmdb", timeout=timeout)
+                if not reply.not_served:
+                    with reading():
+                        return list(self._api.answer(reply)["jobs"])
+            self._api.check_contact()  # so it is neither the token nor a gateway: accounting is not served to us
+            self._absent = is_last_try
+        return []
 
 
 def number_of(job: Json) -> int:

@@ -13,7 +13,6 @@ from ...errors import (
     DeniedByDrmException,
     DrmaaException,
     DrmCommunicationException,
-    DrmsInitException,
     TryLaterException,
 )
 from ...model import patterns
@@ -80,8 +79,10 @@ class Api:
     def close(self) -> None:
         self._transport.close()
 
-    def user(self) -> str:
-        return self.address.user or self.tokens.current().user or patterns.user_name(os.getuid())
+    def user(self) -> str | None:
+        """None for a token that names its user in a way of the site's own."""
+        token = self.tokens.current()
+        return self.address.user or (token.user if token.secret else patterns.user_name(os.getuid()))
 
     def since(self, *release: int) -> bool:
         return tuple(map(int, re.findall("[0-9]+", self.release))) >= release
@@ -102,7 +103,7 @@ class Api:
             log.debug("slurmrestd %s at %s speaks v0.0.%d", self.release, self.address, version)
             return
         wanted = ", ".join(f"v0.0.{version}" for version in sorted(self.address.versions))
-        raise DrmsInitException(f"{self.address} does not serve slurmrestd's API in any of the versions {wanted}")
+        raise DrmCommunicationException(f"{self.address} serves slurmrestd's API in none of the versions {wanted}")
 
     def serves(self, version: int) -> bool:
         if version not in self._served:
@@ -110,8 +111,12 @@ class Api:
             self._served[version] = allowed and not self.call("GET", "ping", version=version).not_served
         return self._served[version]
 
-    def get(self, path: str, *, service: str = "slurm", timeout: float | None = None) -> Json:
-        return self.answer(self.call("GET", path, service=service, timeout=timeout))
+    def get(self, path: str) -> Json:
+        return self.answer(self.call("GET", path))
+
+    def check_contact(self) -> None:
+        """Raises unless the controller answers and takes the token."""
+        self.get("job/1")
 
     def answer(self, reply: Reply) -> Json:
         """The body of a reply to a question. That there is no such job is an answer, and no other failure is."""
@@ -136,7 +141,7 @@ class Api:
         reply = self._exchange(method, url, body, token, timeout)
         if reply.not_served and service == "slurm" and not version:  # Slurm may have been upgraded
             self.discover()
-        if not reply.complaint or "job_id" in reply.body:
+        if not reply.complaint or reply.body.get("job_id"):
             return reply
         refused = reply.status in (401, 403, 407) and not reply.body
         refused = refused or reply.status == 511 or bool(reply.body and _TOKEN_REFUSED.search(reply.complaint))

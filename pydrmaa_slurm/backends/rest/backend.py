@@ -143,11 +143,11 @@ class RestBackend(Backend):
         if not self.traits(None).has_accounting or self._records_input():
             return self.traits(None).has_accounting
         with reading():
-            likeness = (job.name, launcher_directory(job), self._api.user())
+            likeness = (job.name, launcher_directory(job))
             alike = {
                 accounting.number_of(each)
                 for each in self._accounting.recent(since)
-                if (each["name"], each["working_directory"], each["user"]) == likeness
+                if (each["name"], each["working_directory"]) == likeness
             }
             return alike <= {records.number_of(each) for each in self._queue.everything()}
 

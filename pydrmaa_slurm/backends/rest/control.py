@@ -39,7 +39,7 @@ def set_hold(api: Api, queue: Queue, hold: bool, ids: Collection[JobId]) -> None
 
 def _check_owner(api: Api, queue: Queue, ids: Collection[JobId]) -> None:
     """Asked in this way to signal another user's job, a controller without accounting deadlocks."""
-    if api.lacks_database and (user := api.user()) != "root":
+    if api.lacks_database and (user := api.user()) not in ("root", None):
         for record in queue.records({job.number for job in ids}):
             if record.owner not in (user, ""):
                 raise AuthorizationException(f"job {record.number} belongs to {record.owner}, not to {user}")
@@ -74,7 +74,7 @@ def _chosen(record: Record, wanted: set[JobId]) -> Iterator[bool]:
 def _check(api: Api, reply: Reply) -> None:
     """What went wrong for single jobs is in a reply that reports success."""
     if reply.body and any(words in reply.complaint for words in _NO_CONTACT):
-        api.get("job/1")  # raises with the true cause, if that still holds
+        api.check_contact()  # for the true cause, if that still holds
         raise ReplyLost(reply.complaint)
     if reply.complaint and not (reply.body and came_too_late(reply.complaint)):
         raise reply.failure()

@@ -51,10 +51,10 @@ class Queue:
             known.update((each, found[each]) for each in stale)
         return [record for each in found.values() for record in each]
 
-    def of_user(self, user: str) -> list[Record]:
+    def of_user(self, user: str | None) -> list[Record]:
         jobs = self.everything()
         with reading():
-            return [records.read_record(job) for job in jobs if job["user_name"] == user]
+            return [records.read_record(job) for job in jobs if user in (job["user_name"], None)]
 
     def one(self, number: int) -> list[Json]:
         with reading():
@@ -78,17 +78,18 @@ class Queue:
         with reading():
             for job in jobs:
                 if wanted := found.keys() & (records.number_of(job), job["job_id"]):
-                    record = self._in_full(records.read_record(job))
+                    record = records.read_record(job)
                     for each in wanted:
                         found[each].append(record)
-        return found
+        return {each: [self._in_full(record, some) for record in some] for each, some in found.items()}
 
-    def _in_full(self, record: Record) -> Record:
+    def _in_full(self, record: Record, siblings: list[Record]) -> Record:
         if not (record.cut_short and self.has_states()):
             return record
         # Tasks that were split off since the record was read are, as far as it goes, still its own.
-        tasks = {task for _, task in self._states([record.number])}
-        return record._replace(tasks=sorted(tasks - {None}, key=lambda task: task or 0), cut_short=False)
+        split = {each.id for each in siblings} - {record.id}
+        tasks = [task for holder, task in self._states([record.number]) if holder not in split and task is not None]
+        return record._replace(tasks=sorted(tasks), cut_short=False)
 
     def _states(self, numbers: Collection[int]) -> States:
         query = "?" + "&".join(f"job_id={each}" for each in numbers) if len(numbers) <= _MOST_NAMED else ""
