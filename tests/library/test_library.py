@@ -43,6 +43,7 @@ def test_all_36_functions_are_exported(library):
 
 def test_a_c_program_with_no_python_variables(client, contact):
     environment = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "SLURM_CONF": os.environ.get("SLURM_CONF", "")}
+    environment |= {name: os.environ[name] for name in {"SLURM_JWT"} & os.environ.keys()}
     if contact == "slurm":
         environment["PATH"] = os.path.dirname(shutil.which("sbatch")) + ":/usr/bin:/bin"
     done = subprocess.run([client, contact], env=environment, capture_output=True, text=True, timeout=120)
