@@ -61,7 +61,7 @@ class RestBackend(Backend):
         if next(iter(ids)).cluster:
             return {}
         found = self._queue.records({job.number for job in ids})
-        statuses = self._statuses(found, ids)
+        statuses = _statuses(found, ids)
         for record in (each for each in found if each.cut_short):
             if str(record.number) in ids:
                 raise DrmCommunicationException(
@@ -71,19 +71,12 @@ class RestBackend(Backend):
             listed = record.tasks[-1] or 0
             for job in [job for job in unlisted if (job.task or 0) > listed and job not in self._cancelled]:
                 statuses[job] = record.status
-        return statuses
+        return self._with_our_holds(statuses)
 
     def survey(self, cluster: str | None) -> Statuses:
-        return {} if cluster else self._statuses(self._queue.of_user(self._api.user()), ())
+        return {} if cluster else self._with_our_holds(_statuses(self._queue.of_user(self._api.user()), ()))
 
-    def _statuses(self, found: Iterable[Record], ids: Collection[JobId]) -> dict[JobId, JobStatus]:
-        """A task also goes by its record's id, if that was asked for."""
-        statuses: dict[JobId, JobStatus] = {}
-        bare = {job for job in ids if "_" not in job}
-        for record in sorted(found, key=lambda record: record.id != record.number):
-            statuses |= {JobId.of(record.number, task): record.status for task in record.tasks}
-            if record.id != record.number and str(record.id) in bare:
-                statuses[JobId.of(record.id)] = record.status
+    def _with_our_holds(self, statuses: dict[JobId, JobStatus]) -> Statuses:
         for job in self._held.intersection(statuses) if self._held else ():
             if statuses[job].reason == _ADMIN_HOLD:
                 statuses[job] = attrs.evolve(statuses[job], reason=USER_HOLD)
@@ -179,3 +172,14 @@ class RestBackend(Backend):
 
     def site(self, cluster: str | None) -> Site:
         return Site() if cluster else read_site(self._api)
+
+
+def _statuses(found: Iterable[Record], ids: Collection[JobId]) -> dict[JobId, JobStatus]:
+    """A task also goes by its record's id, if that was asked for."""
+    statuses: dict[JobId, JobStatus] = {}
+    bare = {job for job in ids if "_" not in job}
+    for record in sorted(found, key=lambda record: record.id != record.number):
+        statuses |= {JobId.of(record.number, task): record.status for task in record.tasks}
+        if record.id != record.number and str(record.id) in bare:
+            statuses[JobId.of(record.id)] = record.status
+    return statuses

@@ -87,8 +87,8 @@ class Queue:
         if not (record.cut_short and self.has_states()):
             return record
         # Tasks that were split off since the record was read are, as far as it goes, still its own.
-        split = {each.id for each in siblings} - {record.id}
-        tasks = [task for holder, task in self._states([record.number]) if holder not in split and task is not None]
+        split = {task for each in siblings if each is not record for task in each.tasks}
+        tasks = {task for _, task in self._states([record.number]) if task is not None and task not in split}
         return record._replace(tasks=sorted(tasks), cut_short=False)
 
     def _states(self, numbers: Collection[int]) -> States:
