@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import BinaryIO
 
-from native_spec_grammar import Array
+from native_spec_grammar.values.hosts import ranges_of
 
 from ..executor import Executor, JobFailedException, JobFuture, PartlySubmittedException
 from ..executor.failures import ending
@@ -72,16 +72,9 @@ def _summarise(lines: Sequence[Line], futures: Sequence[JobFuture]) -> int:
         if isinstance(error, JobFailedException) and error.stderr:
             details.append(f"    {error.stderr.splitlines()[-1]}")
         print(*(each[:_WIDEST] for each in details), sep="\n", file=sys.stderr)
-    if rest := [range(line.number, line.number + 1) for line, _ in failures[reports.FAILURES_SHOWN :]]:
-        print(f"  and lines {Array.of(_merged(rest))}", file=sys.stderr)
+    if rest := [line.number for line, _ in failures[reports.FAILURES_SHOWN :]]:
+        print(f"  and lines {ranges_of(rest)}", file=sys.stderr)
     return 1
-
-
-def _merged(spans: list[range]) -> list[range]:
-    merged = spans[:1]
-    for span in spans[1:]:
-        merged[-1:] = [range(merged[-1].start, span.stop)] if merged[-1].stop == span.start else [merged[-1], span]
-    return merged
 
 
 class Progress(Relay):

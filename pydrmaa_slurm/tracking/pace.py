@@ -1,7 +1,7 @@
 """When to ask the controller next."""
 
 QUICK = 0.25  # seconds between queries while someone waits for a young job
-ENDING = 0.05  # after a job was first seen finishing
+ENDING = 0.05  # after a job was first seen finishing, or was acted on
 STEADY = 1.0
 SLOWEST = 5.0
 YOUNG = 5.0  # seconds after the last submission, action or change

@@ -198,7 +198,7 @@ class Tracker(ForkSafe):
                     watcher.tell()
         elif jobs := [job for job in map(self.ledger.jobs.get, ids) if job and not job.status.ended]:
             for cluster, group in by_cluster(jobs).items():
-                self._watchers[cluster].hear(group)
+                self.watcher(cluster).hear(group)
 
     def _add(self, jobs: Sequence[Job]) -> None:
         self.ledger.jobs.update((job.id, job) for job in jobs)

@@ -66,7 +66,7 @@ class Watcher:
         self._acted_at = now = time.monotonic()
         for job in (*jobs, *self._arrays_of(jobs)):
             job.acted_at, job.fresh_until = now, 0
-        self._pace.excite(now)
+        self._pace.excite(now, ending=True)
         self._wake.notify()
 
     def tell(self) -> None:

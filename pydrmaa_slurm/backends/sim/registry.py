@@ -14,21 +14,21 @@ _REMEMBERED = 1_000  # ended submissions kept once they have been reported
 class Registry:
     def __init__(self) -> None:
         self.submissions: dict[int, Submission] = {}
-        self._by_id: dict[str, Submission] = {}
+        self._tasks: dict[str, Task] = {}
         self._accounting: dict[int, dict[JobId, JobStatus]] = {}
         self.on_add: Callable[[JobDescriptor], None] = lambda _: None
         self._reported: OrderedDict[Submission, None] = OrderedDict()
 
     def add(self, submission: Submission) -> None:
-        self.submissions[submission.number] = self._by_id[submission.id] = submission
+        self.submissions[submission.number] = submission
+        self._tasks.update({task.id: task for task in submission.tasks.values()})
         self.on_add(submission.job)
 
     def tasks(self, job_id: JobId) -> list[Task]:
-        if submission := self._by_id.get(job_id):
-            return list(submission.tasks.values())
-        submission, index = self.submissions.get(job_id.number), job_id.task
-        task = submission.tasks.get(index) if submission else None
-        return [task] if task and task.id == job_id else []
+        if task := self._tasks.get(job_id):
+            return [task]
+        array = self.submissions.get(job_id.number)
+        return list(array.tasks.values()) if array and array.id == job_id else []
 
     def on_report(self, submission: Submission) -> None:
         if not submission.unfinished:
@@ -38,8 +38,9 @@ class Registry:
 
     def forget(self, submission: Submission) -> None:
         self._reported.pop(submission, None)
-        if self.submissions.pop(submission.number, None):
-            del self._by_id[submission.id]
+        self.submissions.pop(submission.number, None)
+        for task in submission.tasks.values():
+            del self._tasks[task.id]
         submission.tasks, submission.followers = {}, ()  # the cycles would wait for the collector
 
     def purge(self, *, into_accounting: bool) -> None:

@@ -11,24 +11,19 @@ def pick_cores(demand: Demand, offer: Offer, cpus: int) -> tuple[int, ...] | Non
         return node.job_cores
     per_core = tasks.cpus_of_core(node.threads)
     wanted = -(-cpus // per_core)
-    if tasks.per_core == 1 and tasks.cpus_per_task > per_core:
-        wanted = max(1, cpus // tasks.cpus_per_task) * -(-tasks.cpus_per_task // per_core)
-    spent = [False] * node.sockets
-    if demand.block_cores or unit not in ("core", "socket"):
-        cores = _fewest_sockets(offer.cores, wanted)
+    is_block = demand.block_cores or unit not in ("core", "socket")
+    if tasks.per_core == 1 and tasks.cpus_per_task > per_core:  # then no core serves two tasks
+        whole, rest = divmod(cpus, tasks.cpus_per_task)
+        wanted = max(1, whole * -(-tasks.cpus_per_task // per_core) + (0 if is_block else -(-rest // per_core)))
+    if is_block:
+        cores, ran_out = _fewest_sockets(offer.cores, wanted), set[int]()
     else:
-        cores = _in_turn(offer.cores, wanted, cpus, per_core, tasks)
+        cores, ran_out = _in_turn(offer.cores, wanted, cpus, per_core, tasks)
         if sum(cores) < wanted and not tasks.overcommit:
             return None
-        # Slurm forgets to fill up a socket that ran out of offered cores while the others still took turns.
-        spent = [
-            some == offered and some < max(cores) and tasks.cpus_per_task == 1
-            for some, offered in zip(cores, offer.cores, strict=True)
-        ]
-    if unit == "socket":
+    if unit == "socket":  # whole ones, except that Slurm forgets those that ran out
         return tuple(
-            some if short or not some else total
-            for total, some, short in zip(node.job_cores, cores, spent, strict=True)
+            some if index in ran_out or not some else node.job_cores[index] for index, some in enumerate(cores)
         )
     return tuple(cores)
 
@@ -44,8 +39,10 @@ def _fewest_sockets(free: tuple[int, ...], wanted: int) -> list[int]:
     return cores
 
 
-def _in_turn(offered: tuple[int, ...], wanted: int, cpus: int, per_core: int, tasks: Tasks) -> list[int]:
-    """A core from each socket in turn, except that a task's CPUs stay together."""
+def _in_turn(
+    offered: tuple[int, ...], wanted: int, cpus: int, per_core: int, tasks: Tasks
+) -> tuple[list[int], set[int]]:
+    """A core from each socket in turn, except that a task's CPUs stay together. Also the sockets that ran out."""
     free, cores = list(offered), [0] * len(offered)
     if tasks.per_socket:
         sizes = [min(each * per_core, tasks.per_socket * tasks.cpus_per_task) for each in free]
@@ -56,10 +53,12 @@ def _in_turn(offered: tuple[int, ...], wanted: int, cpus: int, per_core: int, ta
         for socket, each in enumerate(free):
             for_whole_tasks = each * per_core // tasks.cpus_per_task * tasks.cpus_per_task
             cores[socket] = min(wanted - sum(cores), -(-for_whole_tasks // per_core))
-    lacking = wanted - sum(cores)
+    lacking, ran_out = wanted - sum(cores), set()
     while lacking and cores != free:
         for socket, each in enumerate(free):
             if lacking and cores[socket] < each:
                 cores[socket] += 1
                 lacking -= 1
-    return cores
+            elif lacking:
+                ran_out.add(socket)
+    return cores, ran_out

@@ -19,24 +19,31 @@ class Launch(NamedTuple):
 
 def field_values(task: Task, node: str) -> dict[str, int | str]:
     """For the patterns in file names."""
-    index = patterns.NO_INDEX if task.index is None else task.index
+    index = task.submission.job.index_of(task.index)
     values: dict[str, int | str] = {"J": task.number, "j": task.number, "S": task.number, "n": 0, "t": 0, "s": "batch"}
     values |= {"A": task.submission.number, "a": index, "b": index % 10, "i": task.id.local, "r": task.restarts}
     return values | {"N": node, "u": patterns.user_name(os.getuid()), "x": task.submission.job.name}
 
 
-def streams(task: Task, node: str) -> tuple[str, str, str]:
+def _alone(task: Task) -> JobDescriptor:
+    """Without what a script needs to find a task's own index and command, which are known here."""
+    job = task.submission.job
+    if not (job.commands or job.bulk_part):
+        return job
+    command = job.commands[task.index or 0] if job.commands else job.command
+    return attrs.evolve(job, command=command, commands=(), bulk_part=None)
+
+
+def streams(task: Task, node: str, job: JobDescriptor | None = None) -> tuple[str, str, str]:
     """The input, output and error files. No error file means the output's."""
-    job, values = task.submission.job, field_values(task, node)
+    job, values = job or _alone(task), field_values(task, node)
     stdin, stdout, stderr = (pattern and patterns.expand(pattern, values) for pattern in launcher_streams(job).values())
     stdout = stdout or os.path.join(job.working_directory, f"slurm-{task.id.local}.out")
     return stdin or os.devnull, stdout, stderr if stderr and stderr != stdout else ""
 
 
 def launching(task: Task, origin: Origin, node: str) -> Launch:
-    job, (stdin, stdout, stderr) = task.submission.job, streams(task, node)
-    if job.commands:  # the others would only make the script long
-        job = attrs.evolve(job, command=job.commands[task.index or 0], commands=())
+    stdin, stdout, stderr = streams(task, node, job := _alone(task))
     append = job.open_mode == "append"
     write = ">>" if append else ">"
     errors = f"2{write}{quote(stderr)}" if stderr else "2>&1"
@@ -49,8 +56,6 @@ def launching(task: Task, origin: Origin, node: str) -> Launch:
 
 
 def _needs_a_shell(job: JobDescriptor) -> bool:
-    return (
-        bool(job.bulk_part)
-        or patterns.INDEX in job.working_directory
-        or any(script_opens(job, pattern) for pattern in (job.stdin, job.stdout, job.stderr))
+    return patterns.INDEX in job.working_directory or any(
+        script_opens(job, pattern) for pattern in (job.stdin, job.stdout, job.stderr)
     )

@@ -74,11 +74,11 @@ def job_variables(task: Task, grant: Grant, model: Twin) -> dict[str, str]:
         **{name.upper(): getattr(job, name) for name in _FROM_OPTIONS},
     }
     if job.array:
-        ranges = job.array.ranges
+        ranges = (job.bulk_part.whole,) if job.bulk_part else job.array.ranges
         values |= {
             "ARRAY_JOB_ID": submission.number,
-            "ARRAY_TASK_ID": task.index,
-            "ARRAY_TASK_COUNT": len(submission.tasks),
+            "ARRAY_TASK_ID": job.index_of(task.index),
+            "ARRAY_TASK_COUNT": len(job.bulk_part.whole if job.bulk_part else submission.tasks),
             "ARRAY_TASK_MIN": min(span[0] for span in ranges),
             "ARRAY_TASK_MAX": max(span[-1] for span in ranges),
             "ARRAY_TASK_STEP": ranges[0].step if len(ranges) == 1 else 1,
