@@ -136,10 +136,15 @@ class Admission:
             return demand, obstacle, None
         if too_much := memory_problem(demand):
             asked = (job.mem_per_node, job.mem_per_cpu) != (None, None)
-            refused = refusal("Memory required by task is not available", too_much) if asked else None
-            return demand, Obstacle("MaxMemPerLimit", too_much), refused
-        if not self._idle.could_ever_hold(demand):
-            cause = shortage(demand, cluster, job)
+            return (
+                demand,
+                Obstacle("MaxMemPerLimit", too_much, "Memory required by task is not available" * asked),
+                None,
+            )
+        # A preference must be one that could be met, too.
+        tested = attrs.evolve(demand, choices=demand.choices[:1]) if job.prefer else demand
+        if not self._idle.could_ever_hold(tested):
+            cause = shortage(tested, cluster, job)
             # The controller does not look at the nodes for a held job.
             return demand, Obstacle("BadConstraints", cause), None if job.hold else refusal(NO_SUCH_NODES, cause)
         if partition.state == "DOWN":

@@ -122,7 +122,7 @@ class Cluster:
     licenses: Mapping[str, int] = attrs.Factory(dict)
     gres_types: frozenset[str] = frozenset()
     select_flags: frozenset[str] = frozenset()  # SelectTypeParameters, in lower case and without CR_
-    counts_gpus: bool = True  # whether --gpus and its like are understood
+    select: str = "cons_tres"  # the plugin
     enforce_limits: Literal["NO", "ANY", "ALL"] = "NO"
     backfill: bool = False
     backfill_window: int = 1440  # minutes

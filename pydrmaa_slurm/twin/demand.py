@@ -74,7 +74,7 @@ class Demand:
     spread: bool = False
     block_cores: bool = False  # fill one socket before the next, instead of taking turns
     plane: int = 0  # tasks that go to a node at a time
-    one_task_per_core: bool = False
+    all_gres: bool = False  # of its nodes, whatever it asked for
 
     def gres_cpus_per_node(self) -> int:
         sockets, tasks = self.tasks.min_sockets, self.tasks.per_node

@@ -21,7 +21,7 @@ def demand_of(job: JobDescriptor, cluster: Cluster, partition: Partition, licens
     ntasks = counts.ntasks or (counts.min_nodes or 1) * per_node
     cpus_per_task = max([counts.cpus_per_task or 1, *(each.per_task * each.cpus for each in gres)])
     for_tasks = cpus_per_task * (per_node if per_node and ntasks > 1 and not job.overcommit else 1)
-    one_task_per_core = "one_task_per_core" in cluster.select_flags
+    one_task_per_core = "one_task_per_core" in cluster.select_flags and not any(each.cpus for each in gres)
     tasks = Tasks(
         cpus_per_task=cpus_per_task,
         per_node=per_node,
@@ -69,7 +69,7 @@ def demand_of(job: JobDescriptor, cluster: Cluster, partition: Partition, licens
         or by_sockets.startswith("block")
         or (not by_sockets and "core_default_dist_block" in cluster.select_flags),
         plane=plane,
-        one_task_per_core=one_task_per_core,
+        all_gres=tasks.whole_node and cluster.select != "linear",
     )
     return _with_cpus_for_memory(demand, cluster)
 

@@ -14,7 +14,7 @@ _SCOPES |= {"gpus_per_socket": "per_socket", "gpus_per_task": "per_task"}
 
 def gres_demands(job: JobDescriptor, counts: Counts, cluster: Cluster, partition: Partition) -> tuple[GresDemand, ...]:
     asked = _asked(job, counts)
-    if not cluster.counts_gpus and (
+    if cluster.select in ("linear", "cons_res") and (
         job.cpus_per_gpu or job.mem_per_gpu or any({*each} - {"per_node"} for each in asked.values())
     ):
         raise refusal("Requested GRES option unsupported by configured SelectType plugin", "only --gres can be used")

@@ -58,13 +58,14 @@ def test_usable_cpus(unit, busy, tasks, cpus):
         ("-n 4 --ntasks-per-gpu=2", "", {"n1": (4, (0, 1))}),
         ("--exclusive -w n2", "", {"n2": (8, (0, 1, 2, 3))}),
         ("-N 2 -C [intel*1&amd*1]", "", {"n1": (1, ()), "n3": (1, ())}),
+        ("-c 3 --gpus-per-socket=1 --sockets-per-node=2", "", {"n1": (3, (0,))}),
         ("--prefer=amd", "", {"n3": (1, ())}),
         ("-n 3 --spread-job", "", {"n1": (1, ()), "n2": (1, ()), "n3": (1, ())}),
         ("-N 1-3 --use-min-nodes", "", {"n1": (1, ())}),
         ("-p all", "NodeName=n4 Weight=0\nPartitionName=all Nodes=ALL", {"n4": (1, ())}),
         ("-p off", "PartitionName=off State=DRAIN Alternate=on\nPartitionName=on Nodes=n3", {"n3": (1, ())}),
         ("-p lean --mem=3500", "PartitionName=lean Nodes=n3 MaxMemPerCPU=1000", {"n3": (4, ())}),
-        ("-n 1", "SelectType=select/linear", {"n1": (8, (0, 1, 2, 3))}),
+        ("-n 1", "SelectType=select/linear", {"n1": (8, ())}),
     ],
 )
 def test_what_a_job_gets(twin, native, lines, nodes):
@@ -81,6 +82,7 @@ def test_what_a_job_gets(twin, native, lines, nodes):
         ("--gpus=9", "", "needs 9 of gpu, and partition main has 8"),
         ("--gres=fpga", "", "Invalid generic resource"),
         ("-C fast", "", "no node has the feature fast"),
+        ("-N 2 --prefer=amd", "", "needs 2 of the nodes"),
         ("-w n9", "", "Invalid node name"),
         ("-p nowhere", "", "Invalid partition name"),
         ("-L solver:3", "", "Invalid license"),
@@ -88,7 +90,7 @@ def test_what_a_job_gets(twin, native, lines, nodes):
         ("--array=1001", "", "Invalid job array"),
         ("-p short -t 31", "EnforcePartLimits=ALL", "at most 30 minutes"),
         ("-N 4", "EnforcePartLimits=ANY", "Node count specification invalid"),
-        ("--mem=2000", "MaxMemPerNode=1000", "Memory required by task"),
+        ("--mem=2000", "MaxMemPerNode=1000 EnforcePartLimits=ALL", "Memory required by task"),
         ("-p r", "PartitionName=r Nodes=n1 ReqResv=YES", "permission denied"),
     ],
 )

@@ -72,10 +72,12 @@ def test_reasons(queue):
         "-p short -t 31": "PartitionTimeLimit",
         "-N 4": "PartitionNodeLimit",
         "-n 25": "PartitionConfig",
+        "--mem=65G": "MaxMemPerLimit",
         "-p closed": "PartitionDown",
         "-p broken": "ReqNodeNotAvail, UnavailableNodes:n4",
     }
-    lines = "NodeName=n4 State=DOWN\nPartitionName=broken Nodes=n4\nPartitionName=closed Nodes=n1 State=DOWN"
+    lines = "MaxMemPerNode=64000\nNodeName=n4 State=DOWN\n"
+    lines += "PartitionName=broken Nodes=n4\nPartitionName=closed Nodes=n1 State=DOWN"
     cluster, ids = queue(*reasons, "-a 1-2%1 -t 1", lines=lines)
     assert dict(zip(reasons, (cluster.status(job).reason for job in ids), strict=False)) == reasons
     assert cluster.status(f"{ids[-1]}_2").reason == "JobArrayTaskLimit"

@@ -13,11 +13,11 @@ Offers = Mapping[int, Offer]  # by node, in order
 class Tally:
     """The nodes taken so far, and what the job still lacks."""
 
-    def __init__(self, demand: Demand, offers: Offers) -> None:
+    def __init__(self, demand: Demand, offers: Offers, required: int) -> None:
         self.demand, self.offers = demand, offers
         self.rooms: dict[int, int] = {}  # the CPUs that the job may have on each node that it has taken
         per_node = demand.tasks.per_node
-        self.min_nodes = max(demand.min_nodes, -(-demand.ntasks // per_node) if per_node else 0)
+        self.min_nodes = max(demand.min_nodes, required.bit_count(), -(-demand.ntasks // per_node) if per_node else 0)
         self.max_nodes = min(demand.max_nodes, max(demand.ntasks or demand.max_nodes, self.min_nodes))
         self.gres = [gres.per_job for gres in demand.gres]
         self.wanted_nodes = (min if any(self.gres) else max)(self.min_nodes, demand.wanted_nodes)
@@ -79,7 +79,7 @@ def choose(demand: Demand, offers: Offers, required: int) -> dict[int, int] | No
     if any(number not in offers for number in members(required)) or len(offers) < demand.min_nodes:
         return None
     while True:
-        tally = Tally(demand, offers)
+        tally = Tally(demand, offers, required)
         for number in members(required):
             tally.take(number)
         if demand.spread or demand.partition.least_loaded:

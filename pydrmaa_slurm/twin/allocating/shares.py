@@ -92,8 +92,13 @@ def _spread_gres(
     cores: Sequence[tuple[int, ...]],
 ) -> list[int]:
     """Units on each node."""
-    if gres.per_node or gres.per_socket:
-        return [gres.per_node or gres.per_socket * demand.tasks.min_sockets] * len(offers)
+    if gres.per_node:
+        return [gres.per_node] * len(offers)
+    if gres.per_socket:
+        return [
+            min(offer.gres[index], gres.per_socket * sum(map(bool, own)))
+            for offer, own in zip(offers, cores, strict=True)
+        ]
     if gres.per_task and not demand.tasks.whole_node:
         return [min(offer.gres[index], count * gres.per_task) for offer, count in zip(offers, tasks, strict=True)]
     per_unit = gres.cpus or gres.tasks * demand.tasks.cpus_per_task
@@ -118,11 +123,11 @@ def _share(demand: Demand, offer: Offer, cores: tuple[int, ...], cpus: int, unit
         cpus, charged = sum(cores) * threads, sum(cores) * node.threads
     if consumable.unit == "socket":
         charged = sum(total for total, some in zip(node.job_cores, cores, strict=True) if some) * node.threads
-    gres = [stock.number if tasks.whole_node else 0 for stock in node.gres]
+    gres = [stock.number if demand.all_gres else 0 for stock in node.gres]
     memory = 0
     for wanted, count in zip(demand.gres, units, strict=True):
         stocks = [index for index, stock in enumerate(node.gres) if wanted.matches(stock)]
-        for index in () if tasks.whole_node else stocks:
+        for index in () if demand.all_gres else stocks:
             taken = min(count, node.gres[index].number - offer.allocated.gres[index] - gres[index])
             gres[index] += taken
             count -= taken

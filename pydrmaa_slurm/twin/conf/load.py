@@ -14,7 +14,7 @@ from ...errors import DrmsInitException
 from ..cluster import UNLIMITED, Cluster, Partition, Reservation
 from . import unmodelled
 from .nodes import Nodes, with_defaults
-from .partitions import is_linear, read_partition, select_parameters
+from .partitions import read_partition, select_parameters, select_plugin
 from .syntax import Reader, Settings
 
 _KEYS = {
@@ -85,7 +85,7 @@ def load_cluster(path: str) -> Cluster:
         licenses=general["licenses"].read(read_licenses, "NAME[:COUNT],...") if "licenses" in general else {},
         gres_types=frozenset(general.words("grestypes")),
         select_flags=frozenset(select_parameters(general)),
-        counts_gpus=not is_linear(general) and not general.text("selecttype").endswith("cons_res"),
+        select=select_plugin(general),
         enforce_limits="ALL" if enforce == "ALL" else "NO" if enforce in ("NO", "DOWN", "FALSE", "0") else "ANY",
         backfill=not general.text("schedulertype").lower().endswith("builtin") and parameter("bf_interval", 30) > 0,
         backfill_window=parameter("bf_window", 1440),

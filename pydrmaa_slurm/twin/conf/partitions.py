@@ -17,8 +17,8 @@ def select_parameters(settings: Settings) -> list[str]:
     return [word.lower().removeprefix("cr_") for word in settings.words("selecttypeparameters")]
 
 
-def is_linear(general: Settings) -> bool:
-    return general.text("selecttype").lower().endswith("linear")
+def select_plugin(general: Settings) -> str:
+    return general.text("selecttype", "cons_tres").lower().removeprefix("select/")
 
 
 def _consumable(settings: Settings, default: Consumable) -> Consumable:
@@ -37,7 +37,8 @@ def _memory(prefix: str, *layers: Settings) -> Memory:
 
 
 def read_partition(line: Settings, general: Settings, nodes: Nodes) -> Partition:
-    consumable = _consumable(general, Consumable("core", not is_linear(general)))
+    is_linear = select_plugin(general) == "linear"
+    consumable = _consumable(general, Consumable("core", not is_linear))
     if consumable.unit in ("core", "socket"):
         consumable = _consumable(line, consumable)
     max_time, default_time = line.minutes("maxtime"), line.minutes("defaulttime")
@@ -59,7 +60,7 @@ def read_partition(line: Settings, general: Settings, nodes: Nodes) -> Partition
         max_memory=_memory("max", line, general),
         cpus_per_gpu=line.number("defcpupergpu", general.number("defcpupergpu")),
         mem_per_gpu=line.number("defmempergpu", general.number("defmempergpu")),
-        exclusive=sharing == "EXCLUSIVE" or line.text("exclusive").upper() == "NODE" or is_linear(general),
+        exclusive=sharing == "EXCLUSIVE" or line.text("exclusive").upper() == "NODE" or is_linear,
         least_loaded=line.flag("lln") or "lln" in select_parameters(general),
         root_only=line.flag("rootonly"),
         needs_reservation=line.flag("reqresv"),

@@ -38,7 +38,7 @@ CLUSTER: Rules = {
         "|bf_licenses|ignore_(prefer|constraint)_validation|assoc_limit_stop",
         "of these, only bf_window, bf_interval and max_array_tasks are followed",
     ),
-    "selecttype": ("^(?!.*(cons_tres|linear)$)", "allocation follows select/cons_tres"),
+    "selecttype": ("^(?!.*cons_tres$)", "allocation follows select/cons_tres, with whole nodes for select/linear"),
     "selecttypeparameters": (
         "(^|,)(?!(cr_)?((cpu|core|socket)(_memory)?|memory|lln|one_task_per_core|core_default_dist_block|pack_nodes)"
         "(,|$))",

@@ -48,7 +48,8 @@ def job_variables(task: Task, grant: Grant, model: Twin) -> dict[str, str]:
         **dict.fromkeys(("JOB_NODELIST", "NODELIST"), task.status.hosts),
         **dict.fromkeys(("JOB_NUM_NODES", "NNODES"), len(grant.nodes)),
         **dict.fromkeys(
-            ("NTASKS", "NPROCS"), job.counts.ntasks or len(grant.nodes) * (job.ntasks_per_node or 0) or None
+            ("NTASKS", "NPROCS"),
+            job.ntasks or job.counts.ntasks or len(grant.nodes) * (job.ntasks_per_node or 0) or None,
         ),
         **dict.fromkeys(("PROCID", "LOCALID", "NODEID", "GTIDS"), 0),
         "CLUSTER_NAME": submission.id.cluster or model.cluster.name,
