@@ -6,13 +6,12 @@ import shlex
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import pydrmaa_slurm
 from pydrmaa_slurm.config import Config
+from pydrmaa_slurm.describing import layers
 from pydrmaa_slurm.describing.describe import describe
 from pydrmaa_slurm.libdrmaa import library_path
 
@@ -27,6 +26,11 @@ def report(what, seconds, floor_name, floor):
     print(f"{what:58}{seconds * 1e6:12,.1f} us  {seconds / floor:6.2f} x {floor_name}")
 
 
+def first_time(template):
+    layers._parse_again.cache_clear()
+    return describe(template, Config()).descriptor.min_cpus
+
+
 def specifications():
     dependencies = "-d afterok:" + ":".join(map(str, range(10_000_000, 10_010_000)))
     cases = [("ordinary", ORDINARY, 2000), ("100 times as long", f"{ORDINARY} " * 100, 20)]
@@ -36,7 +40,7 @@ def specifications():
         ("10,000 ids", dependencies, 2),
     ):
         template = pydrmaa_slurm.JobTemplate(remoteCommand="/bin/true", nativeSpecification=text)
-        seconds = best(lambda template=template: describe(template, Config()).descriptor.min_cpus, number)
+        seconds = best(lambda template=template: first_time(template), number)
         report(
             f"specification to descriptor, {name}",
             seconds,
@@ -56,25 +60,6 @@ def cached_status():
             seconds = best(lambda module=module: module.Session.jobStatus(job), 20_000)
             report(f"cached jobStatus, import {module.__name__}", seconds, "a call that stays in C", floor)
         drmaa.Session.control(job, "terminate")
-
-
-def simulator():
-    for count in (10, 1000):
-        began = time.perf_counter()
-        with ThreadPoolExecutor(max(2, len(os.sched_getaffinity(0)))) as pool:
-            list(pool.map(subprocess.run, [["/bin/true"]] * count))
-        floor = time.perf_counter() - began
-        with pydrmaa_slurm.Session("sim") as session:
-            template = pydrmaa_slurm.JobTemplate(remoteCommand="/bin/true", outputPath=":/dev/null")
-            session.wait(session.runJob(template))
-            began = time.perf_counter()
-            session.synchronize([session.runJob(template) for _ in range(count)], dispose=True)
-            report(
-                f"simulator, each of {count:,} jobs",
-                (time.perf_counter() - began) / count,
-                "a process pool",
-                floor / count,
-            )
 
 
 def start_up():
@@ -102,5 +87,5 @@ def memory():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for benchmark in (specifications, cached_status, simulator, start_up, memory):
+        for benchmark in (specifications, cached_status, start_up, memory):
             benchmark()
