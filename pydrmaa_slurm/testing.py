@@ -19,7 +19,8 @@ from .errors import InvalidArgumentException, InvalidJobException
 from .model.descriptor import JobDescriptor
 from .model.job_id import JobId
 from .model.status import JobStatus, Usage
-from .twin.cluster import Reservation, members
+from .twin.arithmetic import members
+from .twin.cluster import Reservation
 
 START = 946_684_800  # the first second of 2000, so that any real start time or deadline is still to come
 _FAULTS = ("TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "CANCELLED")

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from native_spec_grammar import Array
+from native_spec_grammar.values.hosts import ranges_of
 
 from ..errors import (
     AuthorizationException,
@@ -93,15 +93,7 @@ def expressions(ids: Collection[JobId], most_spans: int) -> Iterator[str]:
         else:
             yield number
     for number, tasks in arrays.items():
-        spans = list(_spans(sorted(tasks)))
+        spans = ranges_of(sorted(tasks)).split(",")
         for start in range(0, len(spans), most_spans):
-            some = Array.of(spans[start : start + most_spans])
+            some = ",".join(spans[start : start + most_spans])
             yield f"{number}_{tasks[0]}" if len(tasks) == 1 else f"{number}_[{some}]"
-
-
-def _spans(tasks: list[int]) -> Iterator[range]:
-    first = 0
-    for index, task in enumerate(tasks):
-        if index + 1 == len(tasks) or tasks[index + 1] != task + 1:
-            yield range(tasks[first], task + 1)
-            first = index + 1

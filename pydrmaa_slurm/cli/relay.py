@@ -11,6 +11,7 @@ from ..executor import JobFuture, logs
 from ..executor.outcomes import FILE_PATIENCE
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
+from ..model.file_names import known_fields
 from ..model.job_id import JobId
 from ..model.outcome import job_info
 from ..tracking.job import Job
@@ -34,7 +35,7 @@ class Relay:
             if patterns.fields(pattern) & set("AiJj"):
                 continue
             for task in job.array.indices() if job.array else [None]:
-                for path in logs.candidates(pattern, logs.known_fields(JobId.of(0, task), job)) or ():
+                for path in logs.candidates(pattern, known_fields(JobId.of(0, task), job)) or ():
                     with suppress(OSError):
                         old = os.stat(path)
                         self._stale[path] = old.st_mtime_ns
@@ -80,7 +81,7 @@ class Relay:
         return ((pattern, sink) for pattern, sink in zip(named, self._sinks, strict=True) if pattern)
 
     def _paths(self, pattern: str, future: JobFuture, task: Job) -> list[str] | None:
-        paths = logs.candidates(pattern, logs.known_fields(task.id, future.submission))
+        paths = logs.candidates(pattern, known_fields(task.id, future.submission))
         if paths is None and pattern not in self._given_up:
             self._given_up.add(pattern)
             self.say(f"the job's output is in {pattern}")

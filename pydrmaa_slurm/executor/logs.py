@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
+from ..model.file_names import known_fields
 from ..model.job_id import JobId
 
 _TAIL_BYTES, _TAIL_LINES = 4096, 20
@@ -15,16 +16,6 @@ def stream_patterns(job: JobDescriptor) -> tuple[str, str]:
     """For the output and the errors, with sbatch's defaults."""
     stdout = job.stdout or f"{patterns.escape(job.working_directory.rstrip('/'))}/slurm-%i.out"
     return stdout, job.stderr or stdout
-
-
-def known_fields(job_id: JobId, job: JobDescriptor | None) -> dict[str, int | str]:
-    """Only the node knew the others, such as %N."""
-    values: dict[str, int | str] = {"A": job_id.number, "i": job_id.local, "s": "batch", "n": 0, "t": 0}
-    if (task := job_id.task) is None:
-        values |= dict.fromkeys("jJ", job_id.number)
-    index = job.index_of(task) if job else patterns.NO_INDEX if task is None else task
-    values |= {"a": index, "b": index % 10}
-    return values | {"x": job.name, "u": patterns.user_name(os.getuid())} if job else values
 
 
 def candidates(pattern: str, values: dict[str, int | str]) -> list[str] | None:

@@ -52,12 +52,14 @@ class Outcomes:
 
     def _error_file(self, future: JobFuture, culprit: Job, info: JobInfo) -> tuple[str | None, float]:
         if future.submission:
-            patience = 0 if info.wasAborted else FILE_PATIENCE  # it may have failed for want of that very file
+            patience = (
+                0 if info.wasAborted or self._backend.is_local else FILE_PATIENCE
+            )  # aborted: maybe for want of it
             return logs.stream_patterns(future.submission)[1], time.monotonic() + patience
         try:
             pattern = self._backend.error_file(culprit.id)
         except DrmaaException as error:
             log.warning("cannot learn where job %s wrote its errors: %s", culprit.id, error.text)
             pattern = None
-        recent = time.time() - culprit.status.end_time < 2 * FILE_PATIENCE
+        recent = not self._backend.is_local and time.time() - culprit.status.end_time < 2 * FILE_PATIENCE
         return pattern and patterns.from_slurm(pattern), time.monotonic() + (FILE_PATIENCE if recent else 0)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ..errors import InvalidAttributeValueException
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
+from ..model.file_names import known_fields
 from ..model.job_id import JobId
 
 
@@ -31,16 +32,9 @@ def folders_need_id(job: JobDescriptor) -> bool:
 def create_log_folders(job: JobDescriptor, job_id: JobId | None = None) -> None:
     """Where this fails, the path may still be good on the node; if it is not, the job fails and says so."""
     for folder in _folders(job):
-        needed = patterns.fields(folder)
-        values: dict[str, int | str] = {"x": job.name, "s": "batch", "n": 0, "t": 0}
-        if job_id:
-            values |= dict.fromkeys("A" if job.array else "AjJ", job_id.number)
-        if "u" in needed:
-            values["u"] = patterns.user_name(os.getuid())
-        for task in job.array.indices() if job.array and needed & {"a", "i"} else [None]:
-            values["a"] = job.index_of(task)
-            if job_id:
-                values["i"] = job_id.with_task(task).local
+        tasks = job.array.indices() if job.array else [None]
+        for task in tasks if patterns.fields(folder) & {"a", "b", "i"} else tasks[:1]:
+            values = known_fields(job_id.with_task(task) if job_id else None, job, task)
             with suppress(KeyError, OSError):
                 path = patterns.expand(folder, values)
                 if not os.path.isdir(path):

@@ -173,7 +173,8 @@ class Watcher:
                 self._pace.excite(time.monotonic())
             elif not self._outage:
                 self._pace.duration = min(duration, SLOWEST, 2 * self._pace.duration + 0.1)  # not one slow answer's
-            self.refusal = outage.text if isinstance(outage, AuthorizationException) else None
+            is_refused = isinstance(outage, AuthorizationException) and self._backend.has_token
+            self.refusal = outage.text if outage and is_refused else None
             self._outage, self._finished = outage is not None, self._begun
             self._changed.notify_all()
 

@@ -10,8 +10,8 @@ import attrs
 from ..errors import DeniedByDrmException
 from ..model.descriptor import JobDescriptor
 from .allocating.pool import Pool
-from .cluster import UNLIMITED, Cluster, Partition
-from .conf.load import read_licenses
+from .arithmetic import UNLIMITED
+from .cluster import Cluster, Partition
 from .demand import Demand
 from .demanding import demand_of, memory_problem
 from .refusal import BAD_NODE_COUNT, BAD_TIME, DENIED, NO_SUCH_NODES, refusal
@@ -131,7 +131,7 @@ class Admission:
             raise refusal(DENIED, f"partition {partition.name} needs --reservation")
         if partition.root_only and os.getuid():
             raise refusal(DENIED, f"partition {partition.name} is for root only")
-        demand = demand_of(job, cluster, partition, self._licenses(job))
+        demand = demand_of(job, cluster, partition)
         if obstacle := _past_limits(job, demand, cluster):
             return demand, obstacle, None
         if too_much := memory_problem(demand):
@@ -152,16 +152,6 @@ class Admission:
         if not self._idle.place(demand):
             return demand, Obstacle("Resources", "the nodes that Slurm picks cannot hold its tasks and memory"), None
         return demand, None, None
-
-    def _licenses(self, job: JobDescriptor) -> dict[str, int]:
-        try:
-            asked = read_licenses(job.licenses or "")
-        except ValueError:
-            raise refusal("Invalid license specification", "expected NAME[:COUNT],...") from None
-        for name, number in asked.items():
-            if number > (total := self._cluster.licenses.get(name, 0)) or name not in self._cluster.licenses:
-                raise refusal("Invalid license specification", f"the cluster has {total} of the licence {name}")
-        return asked
 
 
 def _past_limits(job: JobDescriptor, demand: Demand, cluster: Cluster) -> Obstacle | None:

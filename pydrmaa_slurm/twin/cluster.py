@@ -1,26 +1,15 @@
-"""What a cluster is made of. A set of nodes is an integer with a bit for each, and so is a set of cores."""
+"""What a cluster is made of. Sets of nodes and of cores are integers with a bit for each."""
 
 import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import attrs
 
 from native_spec_grammar import HostList
 
-UNLIMITED = 2**62
-
-
-def members(bits: int) -> Iterator[int]:
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
-
-
-def bits_of(indices: Iterable[int]) -> int:
-    return sum({1 << index for index in indices})
+from .arithmetic import UNLIMITED, bits_of, members
 
 
 class Consumable(NamedTuple):

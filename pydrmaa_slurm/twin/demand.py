@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import attrs
 
-from .cluster import UNLIMITED, Memory, Partition, Stock
+from .arithmetic import UNLIMITED
+from .cluster import Memory, Partition, Stock
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -43,6 +44,9 @@ class GresDemand(NamedTuple):
     def matches(self, stock: Stock) -> bool:
         return stock.name == self.name and self.type in (None, stock.type)
 
+    def cpus_for_unit(self, tasks: Tasks) -> int:
+        return self.cpus or self.tasks * tasks.cpus_per_task
+
     def total(self, nodes: int, sockets: int, tasks: int) -> int:
         return self.per_job or self.per_node * nodes or self.per_socket * nodes * sockets or self.per_task * tasks
 
@@ -78,8 +82,8 @@ class Demand:
 
     def gres_cpus_per_node(self) -> int:
         sockets, tasks = self.tasks.min_sockets, self.tasks.per_node
-        return max((each.cpus * each._replace(per_job=0).total(1, sockets, tasks) or each.cpus * (not each.per_task)
-                    for each in self.gres), default=0)  # fmt: skip
+        units = ((each, each.per_node or each.per_socket * sockets or each.per_task * tasks) for each in self.gres)
+        return max((each.cpus * (count if count or each.per_task else 1) for each, count in units), default=0)
 
     def gres_cpus(self, nodes: int, tasks: int) -> int:
         """GPUs of different types need their CPUs side by side."""

@@ -7,13 +7,15 @@ import attrs
 
 from ..model.descriptor import JobDescriptor
 from . import features
-from .cluster import UNLIMITED, Cluster, Memory, Partition, Shape, bits_of, members
+from .arithmetic import UNLIMITED, bits_of, ceil_div, members
+from .cluster import Cluster, Memory, Partition, Shape
+from .conf.load import read_licenses
 from .demand import Demand, Tasks
 from .gres import gres_demands
 from .refusal import BAD_NODE_COUNT, refusal
 
 
-def demand_of(job: JobDescriptor, cluster: Cluster, partition: Partition, licenses: dict[str, int]) -> Demand:
+def demand_of(job: JobDescriptor, cluster: Cluster, partition: Partition) -> Demand:
     counts = job.counts
     required, excluded = _named_nodes(job, cluster)
     gres = gres_demands(job, counts, cluster, partition)
@@ -57,7 +59,7 @@ def demand_of(job: JobDescriptor, cluster: Cluster, partition: Partition, licens
         asked_max_nodes=max_nodes,
         wanted_nodes=min_nodes if "--use-min-nodes" in job.other_options else max_nodes or min_nodes,
         gres=gres,
-        licenses=licenses,
+        licenses=_licenses(job, cluster),
         choices=(
             *(features.choices(job.prefer, cluster.features, nodes) if job.prefer else ()),
             *features.choices(job.constraint, cluster.features, nodes),
@@ -90,6 +92,17 @@ def _named_nodes(job: JobDescriptor, cluster: Cluster) -> tuple[int, int]:
     return required, excluded
 
 
+def _licenses(job: JobDescriptor, cluster: Cluster) -> dict[str, int]:
+    try:
+        asked = read_licenses(job.licenses or "")
+    except ValueError:
+        raise refusal("Invalid license specification", "expected NAME[:COUNT],...") from None
+    for name, number in asked.items():
+        if number > (total := cluster.licenses.get(name, 0)) or name not in cluster.licenses:
+            raise refusal("Invalid license specification", f"the cluster has {total} of the licence {name}")
+    return asked
+
+
 def _memory(job: JobDescriptor, partition: Partition) -> Memory:
     if job.mem_per_cpu:
         return Memory(job.mem_per_cpu, per_cpu=True)
@@ -118,15 +131,15 @@ def _with_cpus_for_memory(demand: Demand, cluster: Cluster) -> Demand:
         size = next(iter(cluster.shapes_of(demand.partition.nodes)), Shape()).memory
     if not limit_per_cpu or size <= limit:
         return demand
-    factor = -(-size // limit)
+    factor = ceil_div(size, limit)
     if per_cpu:
         cpus = tasks.cpus_per_task * factor
         tasks = attrs.evolve(
-            tasks, cpus_per_task=cpus, min_cpus=max(tasks.min_cpus, cpus), memory=Memory(-(-size // factor), True)
+            tasks, cpus_per_task=cpus, min_cpus=max(tasks.min_cpus, cpus), memory=Memory(ceil_div(size, factor), True)
         )
         return attrs.evolve(demand, tasks=tasks, min_cpus=demand.ntasks * cpus or demand.min_cpus)
     if factor > tasks.min_cpus:
-        cpus = -(-factor // tasks.per_node) if tasks.per_node else tasks.cpus_per_task
+        cpus = ceil_div(factor, tasks.per_node) if tasks.per_node else tasks.cpus_per_task
         tasks = attrs.evolve(tasks, min_cpus=factor, cpus_per_task=cpus)
     return attrs.evolve(demand, tasks=tasks)
 
@@ -134,7 +147,7 @@ def _with_cpus_for_memory(demand: Demand, cluster: Cluster) -> Demand:
 def memory_problem(demand: Demand) -> str | None:
     """Whether the job is past MaxMemPerNode."""
     tasks, (limit, limit_per_cpu) = demand.tasks, demand.partition.max_memory
-    most_tasks = max(tasks.per_node, -(-demand.ntasks // demand.max_nodes), 1)
+    most_tasks = max(tasks.per_node, ceil_div(demand.ntasks, demand.max_nodes), 1)
     size = tasks.memory.size * (max(most_tasks * tasks.cpus_per_task, tasks.min_cpus) if tasks.memory.per_cpu else 1)
     if (
         limit

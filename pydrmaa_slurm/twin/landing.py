@@ -8,7 +8,8 @@ from native_spec_grammar.values.hosts import ranges_of
 
 from .admission import Way
 from .allocating.pool import Holding, Pool
-from .cluster import Shape, bits_of, members
+from .arithmetic import bits_of, members
+from .cluster import Shape
 
 _PICTURED = 12  # nodes
 _KEY = "# this job's   . free   o other jobs'   s the system's   [ ] a socket's cores"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..model.descriptor import JobDescriptor
+from .arithmetic import ceil_div
 from .cluster import Cluster, Shape
 from .demand import Demand
 
@@ -34,7 +35,7 @@ def _label(name: str, kind: str | None) -> str:
 
 def _sizes(demand: Demand, job: JobDescriptor, shapes: list[Shape]) -> Iterator[tuple[str, int, list[int]]]:
     tasks = demand.tasks
-    cpus = max(tasks.min_cpus, -(-demand.min_cpus // demand.max_nodes), demand.gres_cpus_per_node())
+    cpus = max(tasks.min_cpus, ceil_div(demand.min_cpus, demand.max_nodes), demand.gres_cpus_per_node())
     yield "CPUs", cpus, [min(shape.cpus, demand.partition.max_cpus_per_node) for shape in shapes]
     yield "MiB", tasks.memory.size * (cpus if tasks.memory.per_cpu else 1), [shape.memory for shape in shapes]
     yield "MiB of temporary disk", job.tmp_disk or 0, [shape.tmp_disk for shape in shapes]

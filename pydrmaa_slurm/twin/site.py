@@ -3,7 +3,8 @@
 import math
 
 from ..model.site import Site
-from .cluster import UNLIMITED, Cluster, Partition, Reservation
+from .arithmetic import UNLIMITED
+from .cluster import Cluster, Partition, Reservation
 
 _STATES = {"INACTIVE": 0, "DOWN": 1, "DRAIN": 2, "UP": 3}
 _YEAR = 365 * 86400  # what Slurm makes of an unlimited reservation

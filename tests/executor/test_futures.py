@@ -139,7 +139,18 @@ def test_a_watcher_that_keeps_dying_leaves_nobody_waiting(simulated, mocker):
     assert simulated.submit(["true"]).result(60).exitStatus == 0
 
 
-def test_refused_credentials_are_reported_and_lose_no_job(simulated, mocker):
+def test_refused_credentials_that_nobody_can_renew_are_an_outage(simulated, mocker):
+    mocker.patch.object(simulated.client.backend, "query", side_effect=pydrmaa_slurm.AuthorizationException("munge"))
+    future = simulated.submit(["true"])
+    with pytest.raises(pydrmaa_slurm.ExitTimeoutException):
+        simulated.client.wait(future.id, 0.3)
+    assert future.state == "queued_active"
+    mocker.stopall()
+    assert future.result(60).exitStatus == 0
+
+
+def test_a_refused_token_is_reported_and_loses_no_job(simulated, mocker):
+    simulated.client.backend.has_token = True
     mocker.patch.object(simulated.client.backend, "query", side_effect=pydrmaa_slurm.AuthorizationException("expired"))
     future = simulated.submit(["true"])
     with pytest.raises(pydrmaa_slurm.AuthorizationException, match="expired"):
@@ -152,6 +163,7 @@ def test_refused_credentials_are_reported_and_lose_no_job(simulated, mocker):
 
 def test_errors_that_show_late_are_waited_for_without_holding_others_up(simulated, monkeypatch):
     monkeypatch.setattr(outcomes, "FILE_PATIENCE", 60)
+    simulated.client.backend.is_local = False
     late = simulated.submit(["sh", "-c", "echo late >&2; mv errors hidden; exit 1"], stderr="errors")
     until(lambda: late.state == "failed")
     simulated.submit(["true"]).result(30)
@@ -161,4 +173,5 @@ def test_errors_that_show_late_are_waited_for_without_holding_others_up(simulate
 
 def test_errors_that_never_show_are_given_up_on(simulated, monkeypatch):
     monkeypatch.setattr(outcomes, "FILE_PATIENCE", 0.1)
+    simulated.client.backend.is_local = False
     assert "nothing to read in" in str(simulated.submit(["sh", "-c", "rm e; exit 1"], stderr="e").exception(30))

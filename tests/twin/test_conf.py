@@ -9,7 +9,8 @@ from support.jobs import Jobs
 from support.twins import SITE, write_conf
 
 import pydrmaa_slurm as drmaa
-from pydrmaa_slurm.twin.cluster import UNLIMITED, Memory
+from pydrmaa_slurm.twin.arithmetic import UNLIMITED
+from pydrmaa_slurm.twin.cluster import Memory
 from pydrmaa_slurm.twin.conf.load import load_cluster
 
 PARTITION = "PartitionName=p Nodes=ALL Default=YES"

@@ -44,6 +44,8 @@ def connect(argument: str) -> Backend:
 
 
 class RestBackend(Backend):
+    has_token = True
+
     def __init__(self, api: Api) -> None:
         self.name = f"SLURM {api.release}"
         self._api, self._queue, self._accounting = api, Queue(api), accounting.Accounting(api)

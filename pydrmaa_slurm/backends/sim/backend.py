@@ -61,6 +61,7 @@ def connect(argument: str) -> "SimBackend":
 
 class SimBackend(Backend):
     name = "SLURM simulator"
+    is_local = True
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler

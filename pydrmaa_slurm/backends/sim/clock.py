@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ...twin.cluster import UNLIMITED
+from ...twin.arithmetic import UNLIMITED
 
 T = TypeVar("T")
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ...model.descriptor import JobDescriptor
 from ...twin.admission import Admission, Way
-from ...twin.cluster import UNLIMITED, Cluster, Consumable, Memory, Partition, Reservation, Shape
+from ...twin.arithmetic import UNLIMITED, ceil_div
+from ...twin.cluster import Cluster, Consumable, Memory, Partition, Reservation, Shape
 from ...twin.demand import Choice, Demand, Tasks
 from .records import Run
 
@@ -81,12 +82,12 @@ class Boundless(Twin):
         """The request, spread evenly over the nodes asked for."""
         counts = job.counts
         tasks = counts.ntasks or (counts.min_nodes or 1) * (counts.ntasks_per_node or 1)
-        nodes = max(counts.min_nodes or 1, -(-tasks // (counts.ntasks_per_node or tasks)))
+        nodes = max(counts.min_nodes or 1, ceil_div(tasks, counts.ntasks_per_node or tasks))
 
         def node(node_tasks: int) -> NodeGrant:
             requests = ((job.gres, 1), (job.gpus_per_node, 1), (job.gpus_per_task, node_tasks))
             on_node = [request.count("gpu") * times for request, times in requests if request]
-            gpus = max([-(-job.gpus.count("gpu") // nodes) if job.gpus else 0, *on_node])
+            gpus = max([ceil_div(job.gpus.count("gpu"), nodes) if job.gpus else 0, *on_node])
             for_tasks = 1 if job.overcommit else node_tasks * (counts.cpus_per_task or 1)
             cpus = max(for_tasks, counts.min_cpus_per_node or 1, gpus * (job.cpus_per_gpu or 0))
             memory = job.mem_per_node or (job.mem_per_cpu or 0) * cpus or (job.mem_per_gpu or 0) * gpus

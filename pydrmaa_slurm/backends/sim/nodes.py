@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ...twin.admission import Way
 from ...twin.allocating.pool import Placement, Pool
-from ...twin.cluster import Cluster, bits_of
+from ...twin.arithmetic import bits_of, ceil_div
+from ...twin.cluster import Cluster
 from .clock import Clock
 from .records import Run, Task
 
@@ -81,7 +82,7 @@ class Nodes:
         demand, among = way.demand, -1
         if self.pool.jobs > _REPLAYED:
             smallest = min(shape.cpus for shape in self.cluster.shapes_of(demand.partition.nodes))
-            count = 2 + max(demand.min_nodes, -(-demand.min_cpus // smallest))
+            count = 2 + max(demand.min_nodes, ceil_div(demand.min_cpus, smallest))
             allowed = demand.choices[-1].nodes & ~self.unavailable(way, reservation, now)
             among = demand.required | bits_of(islice(self.pool.emptiest(allowed), count))
         horizon = now + self.cluster.backfill_window * self._clock.minute

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
-from ..cluster import members
+from ..arithmetic import ceil_div, members
 from ..demand import Demand
 from .offers import Offer
 
@@ -17,7 +17,9 @@ class Tally:
         self.demand, self.offers = demand, offers
         self.rooms: dict[int, int] = {}  # the CPUs that the job may have on each node that it has taken
         per_node = demand.tasks.per_node
-        self.min_nodes = max(demand.min_nodes, required.bit_count(), -(-demand.ntasks // per_node) if per_node else 0)
+        self.min_nodes = max(
+            demand.min_nodes, required.bit_count(), ceil_div(demand.ntasks, per_node) if per_node else 0
+        )
         self.max_nodes = min(demand.max_nodes, max(demand.ntasks or demand.max_nodes, self.min_nodes))
         self.gres = [gres.per_job for gres in demand.gres]
         self.wanted_nodes = (min if any(self.gres) else max)(self.min_nodes, demand.wanted_nodes)

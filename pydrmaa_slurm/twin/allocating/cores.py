@@ -1,5 +1,6 @@
 """Which sockets a job's cores on a node come from."""
 
+from ..arithmetic import ceil_div
 from ..demand import Demand, Tasks
 from .offers import Offer
 
@@ -10,11 +11,11 @@ def pick_cores(demand: Demand, offer: Offer, cpus: int) -> tuple[int, ...] | Non
     if tasks.whole_node:
         return node.job_cores
     per_core = tasks.cpus_of_core(node.threads)
-    wanted = -(-cpus // per_core)
+    wanted = ceil_div(cpus, per_core)
     is_block = demand.block_cores or unit not in ("core", "socket")
     if tasks.per_core == 1 and tasks.cpus_per_task > per_core:  # then no core serves two tasks
         whole, rest = divmod(cpus, tasks.cpus_per_task)
-        wanted = max(1, whole * -(-tasks.cpus_per_task // per_core) + (0 if is_block else -(-rest // per_core)))
+        wanted = max(1, whole * ceil_div(tasks.cpus_per_task, per_core) + (0 if is_block else ceil_div(rest, per_core)))
     if is_block:
         cores, ran_out = _fewest_sockets(offer.cores, wanted), set[int]()
     else:
@@ -52,7 +53,7 @@ def _in_turn(
     elif tasks.cpus_per_task > 1:
         for socket, each in enumerate(free):
             for_whole_tasks = each * per_core // tasks.cpus_per_task * tasks.cpus_per_task
-            cores[socket] = min(wanted - sum(cores), -(-for_whole_tasks // per_core))
+            cores[socket] = min(wanted - sum(cores), ceil_div(for_whole_tasks, per_core))
     lacking, ran_out = wanted - sum(cores), set()
     while lacking and cores != free:
         for socket, each in enumerate(free):

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import attrs
 
-from ..cluster import UNLIMITED, Cluster, Partition, bits_of, members
+from ..arithmetic import UNLIMITED, bits_of, members
+from ..cluster import Cluster, Partition
 from ..demand import Choice, Demand
 from .choice import Offers, choose
 from .offers import Offer, offer

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..cluster import UNLIMITED
+from ..arithmetic import UNLIMITED
 from ..demand import Demand, GresDemand
 from .cores import pick_cores
 from .offers import Offer
@@ -101,7 +101,7 @@ def _spread_gres(
         ]
     if gres.per_task and not demand.tasks.whole_node:
         return [min(offer.gres[index], count * gres.per_task) for offer, count in zip(offers, tasks, strict=True)]
-    per_unit = gres.cpus or gres.tasks * demand.tasks.cpus_per_task
+    per_unit = gres.cpus_for_unit(demand.tasks)
     units: list[int] = []
     left = gres.per_job
     for offer, own in zip(offers, cores, strict=True):  # as many as its CPUs serve, but leaving one for each later node

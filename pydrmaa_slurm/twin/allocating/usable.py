@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ..cluster import UNLIMITED, Consumable, Shape
+from ..arithmetic import UNLIMITED, ceil_div
+from ..cluster import Consumable, Shape
 from ..demand import Tasks
 
 
@@ -47,10 +48,10 @@ def usable_cpus(node: Shape, allocated: Use, consumable: Consumable, tasks: Task
     ):
         return Usable()
     if tasks.per_socket:
-        cores = tuple(min(free, -(-tasks.per_socket * per_task // per_core)) for free in cores)
+        cores = tuple(min(free, ceil_div(tasks.per_socket * per_task, per_core)) for free in cores)
     cpus = sum(cores) * per_core
     if tasks.per_core == 1 and per_task > per_core:
-        whole_tasks, other_cores = divmod(sum(cores), -(-per_task // per_core))
+        whole_tasks, other_cores = divmod(sum(cores), ceil_div(per_task, per_core))
         cpus = whole_tasks * per_task + other_cores * per_core
     cpus = min(cpus, limit)
     if cpus < (tasks.per_node or 1) * per_task:
@@ -81,6 +82,6 @@ def _within_memory(cpus: int, node: Shape, allocated: int, consumable: Consumabl
         unit = {"core": node.threads, "socket": node.cores * node.threads}.get(consumable.unit or "", 1)
         if tasks.per_core or tasks.threads_per_core:
             unit = min(unit, tasks.cpus_of_core(node.threads))
-        cpus = max(0, cpus - -(-excess // unit) * unit)
+        cpus = max(0, cpus - ceil_div(excess, unit) * unit)
     cpus -= cpus % tasks.cpus_per_task
     return cpus if cpus >= tasks.per_node else 0

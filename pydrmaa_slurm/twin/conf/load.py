@@ -11,7 +11,8 @@ from native_spec_grammar import Moment
 from native_spec_grammar.values.moments import MOMENT
 
 from ...errors import DrmsInitException
-from ..cluster import UNLIMITED, Cluster, Partition, Reservation
+from ..arithmetic import UNLIMITED
+from ..cluster import Cluster, Partition, Reservation
 from . import unmodelled
 from .nodes import Nodes, with_defaults
 from .partitions import read_partition, select_parameters, select_plugin

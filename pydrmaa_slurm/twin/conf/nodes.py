@@ -9,7 +9,8 @@ import attrs
 from native_spec_grammar.values.arrays import read_array
 from native_spec_grammar.values.gres import GRES, GresList
 
-from ..cluster import Shape, Stock, bits_of
+from ..arithmetic import bits_of
+from ..cluster import Shape, Stock
 from .syntax import Settings
 
 MAX_NODES = 65_536  # as in Slurm

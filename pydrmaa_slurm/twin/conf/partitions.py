@@ -1,6 +1,7 @@
 """PartitionName lines, and the cluster's settings that a partition can override."""
 
-from ..cluster import UNLIMITED, Consumable, Memory, Partition
+from ..arithmetic import UNLIMITED
+from ..cluster import Consumable, Memory, Partition
 from .nodes import Nodes
 from .syntax import Settings
 

@@ -11,7 +11,7 @@ from native_spec_grammar.values.hosts import read_hosts
 from native_spec_grammar.values.scalars import read_seconds
 
 from ...errors import DrmsInitException
-from ..cluster import UNLIMITED
+from ..arithmetic import UNLIMITED, ceil_div
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ def _number(text: str) -> int:
 
 
 def _minutes(text: str) -> int:
-    return 0 if text == "0" else -(-read_seconds(text) // 60) or UNLIMITED
+    return 0 if text == "0" else ceil_div(read_seconds(text), 60) or UNLIMITED
 
 
 class Settings(dict[str, Setting]):

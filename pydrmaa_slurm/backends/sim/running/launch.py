@@ -7,6 +7,7 @@ import attrs
 
 from ....model import patterns
 from ....model.descriptor import JobDescriptor
+from ....model.file_names import known_fields
 from ...script import batch_script, launcher_streams, quote, script_opens
 from ..records import Origin, Task
 from .shepherd import Direct
@@ -19,10 +20,8 @@ class Launch(NamedTuple):
 
 def field_values(task: Task, node: str) -> dict[str, int | str]:
     """For the patterns in file names."""
-    index = task.submission.job.index_of(task.index)
-    values: dict[str, int | str] = {"J": task.number, "j": task.number, "S": task.number, "n": 0, "t": 0, "s": "batch"}
-    values |= {"A": task.submission.number, "a": index, "b": index % 10, "i": task.id.local, "r": task.restarts}
-    return values | {"N": node, "u": patterns.user_name(os.getuid()), "x": task.submission.job.name}
+    own: dict[str, int | str] = {"J": task.number, "j": task.number, "S": task.number, "r": task.restarts, "N": node}
+    return known_fields(task.id, task.submission.job) | own
 
 
 def _alone(task: Task) -> JobDescriptor:

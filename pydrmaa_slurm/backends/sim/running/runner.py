@@ -1,6 +1,5 @@
 """What the scheduler needs of whatever runs its tasks."""
 
-from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
 from ....model.status import Usage
@@ -16,9 +15,6 @@ class Ending(NamedTuple):
     usage: Usage | None = None
     state: str = ""  # if the code and the signal do not tell
     reason: str = ""
-
-
-OnEnd = Callable[[int, Ending], None]  # with the task's own job number
 
 
 class Runner(Protocol):

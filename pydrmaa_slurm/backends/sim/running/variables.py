@@ -7,7 +7,7 @@ from native_spec_grammar import Binding
 
 from ....model import patterns
 from ....model.descriptor import JobDescriptor
-from ....twin.cluster import members
+from ....twin.arithmetic import members
 from ....twin.layout import repeats, spread
 from ..models import HOST, Grant, Twin
 from ..records import Task

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from native_spec_grammar import Binding
 
-from ....twin.cluster import Shape, bits_of, members
+from ....twin.arithmetic import bits_of, ceil_div, members
+from ....twin.cluster import Shape
 from ..running.variables import binding_list, entries_of
 from .options import StepError
 from .placing import Part
@@ -34,7 +35,7 @@ def bind_cpus(binding: Binding, asked: Mapping[str, Any], part: Part, *, block: 
     own, everything = _cpus_of(part.cores, shape), (1 << shape.sockets * shape.cores * shape.threads) - 1
     entries = list(islice(cycle(entries_of(binding)), count))
     listed = binding_list(binding)
-    spelling = f"0x{{:0{-(-everything.bit_length() // 4)}X}}".format
+    spelling = f"0x{{:0{ceil_div(everything.bit_length(), 4)}X}}".format
     if kind not in _LABELS or (kind == "none" and own != everything):
         masks = (None if kind == "none" else _by_level(kind, asked, part, own, block)) or [own]
         kind, listed, masks = "mask_cpu", ",".join(map(spelling, masks)), list(islice(cycle(masks), count))

@@ -75,7 +75,7 @@ class Desk:
     def _srun(self, guest: socket.socket, argv: list[str], environment: dict[str, str]) -> None:
         """The step holds its cores and GPUs until the guest hangs up."""
         from .options import StepError, read_options
-        from .placing import place_step
+        from .placing import Step
         from .srun import step_tasks
 
         scheduler, model, number = self._scheduler, self._scheduler.model, environment.get("SLURM_JOB_ID", "")
@@ -84,16 +84,13 @@ class Desk:
         if not (task and (run := task.run)):
             raise StepError(f"SLURM_JOB_ID={number} is not a running job of the simulator")
         grant, pack = model.grant(task.submission.job, run), "pack_nodes" in model.cluster.select_flags
-        asked = {"overcommit": task.submission.job.overcommit, **asked, "job": task.number}
-        place_step(asked, grant, [], pack)  # what could never start must not wait
+        step = Step({"overcommit": task.submission.job.overcommit, **asked}, task.number, grant, pack)
         try:
             while True:
                 with scheduler.lock:
-                    if parts := place_step(
-                        asked, grant, [part for each in self._steps[run].values() for part in each], pack
-                    ):
+                    if parts := step.place([part for each in self._steps[run].values() for part in each]):
                         self._steps[run][guest] = [] if asked.get("overlap") else parts
-                        step, run.steps = run.steps, run.steps + 1
+                        step_id, run.steps = run.steps, run.steps + 1
                         break
                 if select.select([guest], [], [], _RETRY)[0]:
                     return
@@ -101,7 +98,7 @@ class Desk:
             _reply(
                 guest,
                 command=command,
-                tasks=list(step_tasks(asked, parts, task, step, model)),
+                tasks=list(step_tasks(asked, parts, task, step_id, model)),
                 directory=asked.get("working_directory"),
                 append=asked.get("open_mode") == "append",
                 label=bool(asked.get("label")),

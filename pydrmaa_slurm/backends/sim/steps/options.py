@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from native_spec_grammar import OPTIONS, Option
-from native_spec_grammar.values.scalars import VERBATIM
+from native_spec_grammar.values.scalars import UINT16_MAX, VERBATIM, integer
 
 _OWN = (
     Option("label", "l", None, "label"),
@@ -13,7 +13,7 @@ _OWN = (
     Option("overlap", None, None, "overlap"),
     Option("whole", None, None, "whole"),
     Option("kill-on-bad-exit", "K", VERBATIM, "kill_on_bad_exit", bare="1"),
-    Option("relative", "r", VERBATIM, "relative"),
+    Option("relative", "r", integer(0, UINT16_MAX), "relative"),
     # These change nothing here.
     *(Option(name, short) for name, short in (("unbuffered", "u"), ("quiet", "Q"), ("preserve-env", "E"))),
     *(Option(name, short, VERBATIM) for name, short in (("mpi", None), ("wait", "W"), ("jobid", None))),

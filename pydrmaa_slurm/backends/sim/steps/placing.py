@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
-from ....twin.cluster import bits_of, members
+from ....twin.arithmetic import UNLIMITED, bits_of, ceil_div, members
 from ....twin.layout import spread
 from ....twin.refusal import BAD_GRES
 from ..models import Grant, NodeGrant
 from .options import StepError
 
 MAX_TASKS = 4096  # each is a process of this machine
-_TOO_MANY = "More processors requested than permitted"
 
 
 class Part(NamedTuple):
@@ -24,126 +23,118 @@ class Part(NamedTuple):
     gpus: int
 
 
-def place_step(asked: Mapping[str, Any], grant: Grant, busy: Sequence[Part], pack: bool) -> list[Part] | None:
-    """None if it must wait for other steps."""
-    free = dict(enumerate(grant.nodes))
-    for part in () if asked.get("overlap") else busy:
-        node = free[part.place]
-        free[part.place] = node._replace(cores=node.cores & ~part.cores, gpus=node.gpus & ~part.gpus)
-    size = asked.get("cpus_per_task", 1)
-    fewest, most = _node_range(asked, len(free))
-    per_node = asked.get("ntasks_per_node", 0)
-    if asked.get("ntasks", per_node * most) != per_node * most:  # then srun passes over --ntasks-per-node
-        per_node = 0
-    open_nodes = [
-        (place, node)
-        for place, node in _allowed(asked, free).items()
-        if node.cores and (_is_exact(asked) or node.cores == grant.nodes[place].cores)
-        if asked.get("overcommit") or _cpus(asked, node, grant.nodes[place]) >= size * (per_node or 1)
-        if node.gpus.bit_count() >= _gpu_count(asked, 1, fewest)
-    ]
-    if most == 1 and not asked.get("overcommit"):
-        needed = size * asked.get("ntasks", 1)
-        open_nodes = [(place, node) for place, node in open_nodes if _cpus(asked, node, grant.nodes[place]) >= needed]
-    chosen = open_nodes[:most]
-    capacities = [_cpus(asked, node, grant.nodes[place]) // size for place, node in chosen]
-    if per_node:
-        capacities = [per_node if asked.get("overcommit") else min(per_node, each) for each in capacities]
-    total = asked.get("ntasks") or len(chosen) * (per_node or 1)
-    if total > MAX_TASKS:
-        raise StepError(f"the simulator starts at most {MAX_TASKS:,} tasks in a step")
-    if len(chosen) >= fewest and (asked.get("overcommit") or total <= sum(capacities)):
-        distribution = asked.get("distribution", "")
-        counts = spread(total, capacities, pack=",pack" in distribution or (pack and "nopack" not in distribution))
-        numbers = _numbers(counts, cyclic=distribution.startswith("cyclic"))
-        parts = [
-            _part(asked, place, node, tasks, len(chosen)) for (place, node), tasks in zip(chosen, numbers, strict=True)
-        ]
-        if all(part.gpus.bit_count() >= _gpu_count(asked, len(part.tasks), len(parts)) for part in parts):
-            return parts
-    if not busy:
-        wants_gpus = _gpu_count(asked, total, 1) > sum(node.gpus.bit_count() for node in grant.nodes) or (
-            _gpu_count(asked, 1, fewest) > max(node.gpus.bit_count() for node in grant.nodes)
+class Step:
+    """Raises StepError for one that its job could never hold."""
+
+    def __init__(self, asked: Mapping[str, Any], job: int, grant: Grant, pack: bool) -> None:
+        self._asked, self._job, self._nodes = asked, job, grant.nodes
+        self._ntasks: int = asked.get("ntasks", 0)
+        self._size: int = asked.get("cpus_per_task", 1)
+        self._overcommit, self._distribution = bool(asked.get("overcommit")), asked.get("distribution", "")
+        self._pack = ",pack" in self._distribution or (pack and "nopack" not in self._distribution)
+        # Otherwise it takes all that its job has on a node.
+        self._is_exact = not asked.get("whole") and any(
+            map(asked.get, ("exact", "exclusive", "cpus_per_task", "threads_per_core"))
         )
-        raise _cannot(asked, BAD_GRES if wants_gpus else _TOO_MANY)
-    return None
+        self._declines_gres = "gres" in asked and not self._gpus_in("gres")
+        self._fewest, self._most = self._node_range()
+        per_node: int = asked.get("ntasks_per_node", 0)
+        self._per_node = per_node if self._ntasks in (0, per_node * self._most) else 0  # else srun passes over it
+        self._allowed = self._allowed_places()
+        if not self.place([]):
+            gpus = [node.gpus.bit_count() for node in self._nodes]
+            lacks_gpus = self._gpus(self._ntasks, 1) > sum(gpus) or self._gpus(1, self._fewest) > max(gpus)
+            raise self._cannot(BAD_GRES if lacks_gpus else "More processors requested than permitted")
 
+    def place(self, busy: Sequence[Part]) -> list[Part] | None:
+        """None if it must wait for other steps."""
+        free = list(self._nodes)
+        for part in () if self._asked.get("overlap") else busy:
+            node = free[part.place]
+            free[part.place] = node._replace(cores=node.cores & ~part.cores, gpus=node.gpus & ~part.gpus)
+        places = [place for place in self._allowed if self._suits(free[place], self._nodes[place])][: self._most]
+        capacities = [min(self._capacity(free[place]), self._per_node or UNLIMITED) for place in places]
+        if self._overcommit and self._per_node:
+            capacities = [self._per_node] * len(places)
+        total = self._ntasks or len(places) * (self._per_node or 1)
+        if total > MAX_TASKS:
+            raise StepError(f"the simulator starts at most {MAX_TASKS:,} tasks in a step")
+        if len(places) < self._fewest or (total > sum(capacities) and not self._overcommit):
+            return None
+        numbers = _numbers(spread(total, capacities, pack=self._pack), cyclic=self._distribution.startswith("cyclic"))
+        parts = []
+        for place, tasks in zip(places, numbers, strict=True):
+            node, wanted = free[place], self._gpus(len(tasks), len(places))
+            if wanted > node.gpus.bit_count():
+                return None
+            gpus = bits_of(islice(members(node.gpus), wanted)) if wanted or self._declines_gres else node.gpus
+            parts.append(Part(place, node, tasks, self._cores(node, len(tasks)), gpus))
+        return parts
 
-def _cannot(asked: Mapping[str, Any], why: str) -> StepError:
-    return StepError(f"Unable to create step for job {asked['job']}: {why}")
+    def _cannot(self, why: str) -> StepError:
+        return StepError(f"Unable to create step for job {self._job}: {why}")
 
+    def _hosts(self, field: str) -> set[str]:
+        return set(self._asked[field].names()) if self._asked.get(field) else set()
 
-def _is_exact(asked: Mapping[str, Any]) -> bool:
-    """Otherwise a step takes all that its job has on a node."""
-    return not asked.get("whole") and any(map(asked.get, ("exact", "exclusive", "cpus_per_task", "threads_per_core")))
+    def _node_range(self) -> tuple[int, int]:
+        there = len(self._nodes)
+        fewest = most = len(self._hosts("nodelist")) or there
+        if nodes := self._asked.get("nodes"):
+            fewest, most = nodes.minimum or 1, nodes.maximum or there
+        if fewest > there:
+            raise StepError(f"Only allocated {there} nodes asked for {fewest}")
+        return min(fewest, self._ntasks or fewest), min(most, self._ntasks or most)
 
+    def _allowed_places(self) -> list[int]:
+        """The nodes that were named come first, and alone if they are enough."""
+        named, excluded, names = self._hosts("nodelist"), self._hosts("exclude"), [node.name for node in self._nodes]
+        if missing := named.difference(names):
+            raise self._cannot(f"the job does not have {min(missing)}")
+        places = [place for place in range(self._asked.get("relative", 0), len(names)) if names[place] not in excluded]
+        others = [] if len(named) >= self._fewest else [place for place in places if names[place] not in named]
+        return [place for place in places if names[place] in named] + others
 
-def _node_range(asked: Mapping[str, Any], nodes: int) -> tuple[int, int]:
-    named = len(set(asked["nodelist"].names())) if asked.get("nodelist") else 0
-    fewest, most = (
-        (asked["nodes"].minimum, asked["nodes"].maximum or nodes) if "nodes" in asked else (named or nodes,) * 2
-    )
-    if fewest > nodes:
-        raise StepError(f"Only allocated {nodes} nodes asked for {fewest}")
-    tasks = asked.get("ntasks", most)
-    return max(1, min(fewest, tasks)), max(1, min(most, tasks))
+    def _suits(self, free: NodeGrant, whole: NodeGrant) -> bool:
+        tasks = self._per_node or (self._most == 1 and self._ntasks) or 1
+        return (
+            bool(free.cores if self._is_exact else free.cores == whole.cores)
+            and (self._overcommit or self._capacity(free) >= tasks)
+            and free.gpus.bit_count() >= self._gpus(1, self._fewest)
+        )
 
+    def _threads(self, node: NodeGrant) -> int:
+        return int(min(node.shape.threads, self._asked.get("threads_per_core", UNLIMITED)))
 
-def _allowed(asked: Mapping[str, Any], nodes: dict[int, NodeGrant]) -> dict[int, NodeGrant]:
-    named, excluded = (set(asked[field].names()) if asked.get(field) else set() for field in ("nodelist", "exclude"))
-    if missing := named - {node.name for node in nodes.values()}:
-        raise _cannot(asked, f"the job does not have {min(missing)}")
-    first = int(asked["relative"]) if str(asked.get("relative")).isdecimal() else 0
-    allowed = [(place, node) for place, node in nodes.items() if node.name not in excluded and place >= first]
-    if named and len(named) >= (asked["nodes"].minimum if "nodes" in asked else 0):
-        allowed = [(place, node) for place, node in allowed if node.name in named]
-    return dict(sorted(allowed, key=lambda pair: pair[1].name not in named))
+    def _capacity(self, free: NodeGrant) -> int:
+        """In tasks."""
+        return min(free.cpus, free.cores.bit_count() * self._threads(free)) // self._size
 
+    def _gpus_in(self, field: str) -> int:
+        return int(self._asked[field].count("gpu")) if self._asked.get(field) else 0
 
-def _cpus(asked: Mapping[str, Any], free: NodeGrant, whole: NodeGrant) -> int:
-    return min(whole.cpus, free.cores.bit_count() * _threads(asked, free))
+    def _gpus(self, tasks: int, nodes: int) -> int:
+        """On each node; 0 if the step does not say."""
+        shares = self._gpus_in("gpus_per_task") * tasks, ceil_div(self._gpus_in("gpus"), nodes)
+        return 0 if self._declines_gres else max(self._gpus_in("gres"), self._gpus_in("gpus_per_node"), *shares)
 
-
-def _threads(asked: Mapping[str, Any], node: NodeGrant) -> int:
-    return int(min(node.shape.threads, asked.get("threads_per_core", node.shape.threads)))
-
-
-def _declines_gres(asked: Mapping[str, Any]) -> bool:
-    return bool(asked.get("gres")) and not asked["gres"].count("gpu")
-
-
-def _gpu_count(asked: Mapping[str, Any], tasks: int, nodes: int) -> int:
-    """On each node; 0 if the step does not say."""
-    if _declines_gres(asked):
-        return 0
-    counts = {
-        field: asked[field].count("gpu") if asked.get(field) else 0
-        for field in ("gres", "gpus", "gpus_per_node", "gpus_per_task")
-    }
-    return int(
-        max(counts["gres"], counts["gpus_per_node"], counts["gpus_per_task"] * tasks, -(-counts["gpus"] // nodes))
-    )
+    def _cores(self, node: NodeGrant, tasks: int) -> int:
+        if not self._is_exact:
+            return node.cores
+        size, threads, shape = self._size, self._threads(node), node.shape
+        wanted = tasks * ceil_div(size, threads) if size > threads else ceil_div(tasks * size, threads)
+        groups = [list(members(node.cores & shape.socket(socket))) for socket in range(shape.sockets)]
+        if ":block" not in self._distribution:  # sockets take turns, a task's worth at a time
+            turn = max(1, wanted // tasks)
+            groups = [each[start : start + turn] for start in range(0, shape.cores, turn) for each in groups]
+        return bits_of(islice(chain(*groups), wanted))
 
 
 def _numbers(counts: list[int], *, cyclic: bool) -> list[list[int]]:
-    rounds = [[place] * count for place, count in enumerate(counts)]
+    """The ranks on each node."""
+    blocks = [[place] * count for place, count in enumerate(counts)]
+    places = [place for place in chain(*zip_longest(*blocks) if cyclic else blocks) if place is not None]
     numbers: list[list[int]] = [[] for _ in counts]
-    places = [place for place in chain(*zip_longest(*rounds) if cyclic else rounds) if place is not None]
     for number, place in enumerate(places):
         numbers[place].append(number)
     return numbers
-
-
-def _part(asked: Mapping[str, Any], place: int, node: NodeGrant, tasks: list[int], nodes: int) -> Part:
-    cores, gpus, shape = node.cores, node.gpus, node.shape
-    if _is_exact(asked):
-        size, threads = asked.get("cpus_per_task", 1), _threads(asked, node)
-        wanted = len(tasks) * -(-size // threads) if size > threads else -(-len(tasks) * size // threads)
-        by_socket = [list(members(cores & shape.socket(socket))) for socket in range(shape.sockets)]
-        if ":block" not in asked.get("distribution", ""):  # sockets take turns, a task's worth at a time
-            turn = max(1, wanted // len(tasks))
-            by_socket = [each[start : start + turn] for start in range(0, shape.cores, turn) for each in by_socket]
-        cores = bits_of(islice(chain(*by_socket), wanted))
-    if count := _gpu_count(asked, len(tasks), nodes):
-        gpus = bits_of(islice(members(gpus), count))
-    return Part(place, node, tasks, cores, 0 if _declines_gres(asked) else gpus)

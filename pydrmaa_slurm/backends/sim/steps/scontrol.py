@@ -11,7 +11,8 @@ from native_spec_grammar.values.hosts import ranges_of, read_hosts
 from ....errors import InvalidJobException
 from ....model import patterns
 from ....model.job_id import JobId
-from ....twin.cluster import UNLIMITED, Stock, members
+from ....twin.arithmetic import UNLIMITED, members
+from ....twin.cluster import Stock
 from ..models import Grant, NodeGrant
 from ..records import Task
 from ..running.launch import streams

@@ -7,7 +7,7 @@ from typing import Any
 from native_spec_grammar import Binding, HostList
 
 from ....model import patterns
-from ....twin.cluster import bits_of, members
+from ....twin.arithmetic import bits_of, members
 from ....twin.layout import repeats
 from ..models import Twin
 from ..records import Task
