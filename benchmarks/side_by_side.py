@@ -42,10 +42,10 @@ class Library:
         self.session.initialize()
 
     def template(self, script, held):
-        native = " ".join([*OPTIONS[:2], *["--hold"] * held])
-        return self.drmaa.JobTemplate(
-            remoteCommand="/bin/sh", args=["-c", script], nativeSpecification=native, outputPath=":/dev/null"
-        )
+        template = self.drmaa.JobTemplate(remoteCommand="/bin/sh", args=["-c", script], outputPath=":/dev/null")
+        template.nativeSpecification = " ".join(OPTIONS[:2])
+        template.jobSubmissionState = "drmaa_hold" if held else "drmaa_active"
+        return template
 
     def submit(self, script="true", held=False):
         return self.session.runJob(self.template(script, held))

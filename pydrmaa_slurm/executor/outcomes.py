@@ -52,9 +52,8 @@ class Outcomes:
 
     def _error_file(self, future: JobFuture, culprit: Job, info: JobInfo) -> tuple[str | None, float]:
         if future.submission:
-            patience = (
-                0 if info.wasAborted or self._backend.is_local else FILE_PATIENCE
-            )  # aborted: maybe for want of it
+            # An aborted job may have failed for want of that very file.
+            patience = 0 if info.wasAborted or self._backend.is_local else FILE_PATIENCE
             return logs.stream_patterns(future.submission)[1], time.monotonic() + patience
         try:
             pattern = self._backend.error_file(culprit.id)
