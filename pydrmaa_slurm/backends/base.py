@@ -60,9 +60,9 @@ class Backend(ABC):
         """What a policy may know of the cluster. Ask afresh: the caller caches."""
         return Site()
 
-    def survey(self, cluster: str | None) -> Statuses:
-        """All of this user's jobs, if that is one cheap request."""
-        return {}
+    def survey(self, cluster: str | None) -> Statuses | None:
+        """All of this user's jobs, in one request. None if it is better, this time, to query those that are wanted."""
+        return None
 
     def recall(self, ids: Collection[JobId], timeout: float) -> Statuses:
         """Like `query`, but from accounting, and with usage."""

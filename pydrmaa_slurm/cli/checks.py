@@ -57,7 +57,7 @@ def _connection_fix(contact: str, error: DrmaaException) -> str:
 
 def _cluster(backend: Backend, contact: str) -> Iterator[Finding]:
     try:
-        backend.survey(None)
+        backend.query([JobId("1")])
         traits = backend.traits(None)
     except DrmaaException as error:
         yield Finding(PROBLEM, "controller", one_line(error.text), _controller_fix(contact, error))

@@ -1,14 +1,12 @@
 """When to ask the controller next."""
 
+from ..backends.allowance import Allowance
+
 QUICK = 0.25  # seconds between queries while someone waits for a young job
 ENDING = 0.05  # after a job was first seen finishing, or was acted on
 STEADY = 1.0
 SLOWEST = 5.0
 YOUNG = 5.0  # seconds after the last submission, action or change
-
-# Slurm's default rate limit is a burst of 30 RPCs, then 2 a second, and a query is two RPCs.
-BURST = 15.0
-REFILL = 1.0
 
 
 def expiry(began: float, answered: float, max_age: float) -> float:
@@ -22,7 +20,7 @@ class Pace:
         self.duration = 0.0  # of the last query that was answered
         self._last = self._event = float("-inf")
         self._ending = False
-        self._tokens, self._counted = BURST, float("-inf")
+        self.allowance = Allowance()  # of queries, which are two RPCs each
 
     def restart(self, now: float) -> None:
         """After idling: what was just submitted or looked up needs no query at once."""
@@ -33,24 +31,20 @@ class Pace:
         self._ending |= ending
 
     def begin_query(self, now: float) -> None:
-        self.spend(now)
+        self.allowance.spend(now)
         self._last, self._ending = now, False
-
-    def spend(self, now: float) -> None:
-        self._tokens = max(-1.0, min(BURST, self._tokens + (now - self._counted) * REFILL) - 1)
-        self._counted = now
 
     def is_young(self, now: float) -> bool:
         return now - self._event < YOUNG
 
-    def due(self, *, waited_for: bool) -> float:
+    def due(self, now: float, *, waited_for: bool) -> float:
         if waited_for and self.is_young(self._last):
             interval = ENDING if self._ending else QUICK
         else:
             interval = min(self.slowest, max(STEADY, (self._last - self._event) / YOUNG * STEADY))
         rest = min(self.slowest, 3 * self.duration)  # a slow answer means a long queue or a busy controller
-        return max(self._last + max(interval, rest), self._counted + (1 - self._tokens) / REFILL)
+        return max(self._last + max(interval, rest), now + self.allowance.wait(now))
 
     def due_when_told(self) -> float:
         """For a backend that announces changes: soon, but leaving most of the processor to others."""
-        return self._counted + 5 * self.duration
+        return self.allowance.spent_at + 5 * self.duration

@@ -46,8 +46,9 @@ class Strangers:
 
     def _look_up(self, ids: Sequence[JobId]) -> dict[JobId, Sighting]:
         if (now := time.monotonic()) >= self._listing_expires:
-            self._listing, self._listed_at = self._backend.survey(self._cluster), now
-            self._listing_expires = expiry(now, time.monotonic(), self._max_age)
+            listing = self._backend.survey(self._cluster)
+            self._listing, self._listed_at = listing or {}, now
+            self._listing_expires = now if listing is None else expiry(now, time.monotonic(), self._max_age)
         found = {
             each: Sighting(self._listing[each], {}, True, self._listed_at) for each in ids if each in self._listing
         }

@@ -141,7 +141,7 @@ class Watcher:
         with self._changed:
             while self._wake.wait_for(lambda: self.live or self._closed, _LINGER) and not self._closed:
                 now = time.monotonic()
-                if self._demanded > self._begun or (wait := self._due() - now) <= 0:
+                if self._demanded > self._begun or (wait := self._due(now) - now) <= 0:
                     self._begun, self._told = now, False
                     self._pace.begin_query(now)
                     return list(self.live)
@@ -150,10 +150,10 @@ class Watcher:
             self._changed.notify_all()
             return []
 
-    def _due(self) -> float:
+    def _due(self, now: float) -> float:
         if self._is_told:
             return self._pace.due_when_told() if self._told else self._begun + SLOWEST
-        return self._pace.due(waited_for=self.waiters > 0 and not self._outage)
+        return self._pace.due(now, waited_for=self.waiters > 0 and not self._outage)
 
     def _round(self, jobs: list[Job]) -> None:
         outage = None
@@ -180,7 +180,7 @@ class Watcher:
 
     def _learn_traits(self) -> Traits:
         if self._traits is None:
-            self._pace.spend(time.monotonic())
+            self._pace.allowance.spend(time.monotonic())
             self._traits = traits = self._backend.traits(self._cluster)
             if traits.min_job_age and not traits.has_accounting:  # an end that we miss is lost for good
                 self._pace.slowest = min(SLOWEST, max(STEADY, 0.75 * traits.min_job_age))

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import closing
 
 import pytest
 from support.jobs import ending
@@ -22,9 +23,37 @@ def test_a_thousand_states_cost_at_most_four_requests(proxied, proxy):
         proxied.reopen()
 
 
-def test_a_long_queue_is_not_listed_again_where_bare_states_will_do(proxied, proxy, cluster, monkeypatch):
-    for name, value in {"SHORT": 0, "_REQUEST_COST": 0, "_RECORDS_A_SECOND": 0.01}.items():
+@pytest.fixture
+def long_queue(monkeypatch):
+    for name, value in {"SHORT": 0, "_REQUEST_COST": 0, "_LISTED_A_SECOND": 0.001, "_SHORTEST_TRUST": 600}.items():
         monkeypatch.setattr(queue, name, value)
+
+
+def listings(proxy):
+    return sum(line.endswith("/jobs") for line, _ in proxy.calls if "GET" in line)
+
+
+def test_one_job_of_an_earlier_session_is_found_without_a_listing(proxied, proxy):
+    job = proxied.hold()
+    proxied.reopen()
+    assert proxied.status(job) == "user_on_hold"
+    assert not listings(proxy)
+
+
+def test_single_requests_keep_to_the_rate_limit(proxied, proxy, long_queue):
+    ids = [JobId(proxied.hold()) for _ in range(6)]
+    proxied.reopen()
+    with closing(connect(proxied.contact)) as backend:
+        backend.query(ids)
+        proxy.calls.clear()
+        began = time.monotonic()
+        for _ in range(3):
+            assert all(status.held for status in backend.query(ids).values())
+    assert not listings(proxy)
+    assert sum("/job/" in line for line, _ in proxy.calls) <= 15 + time.monotonic() - began
+
+
+def test_a_long_queue_is_not_listed_again_for_a_few_jobs(proxied, proxy, long_queue):
     held, running = proxied.hold(), proxied.start()
     tasks = proxied.bulk(range(1, 4), "exit $SLURM_ARRAY_TASK_ID", f"--array=%1 -d afterany:{running}")
     time.sleep(1.1)
@@ -32,7 +61,7 @@ def test_a_long_queue_is_not_listed_again_where_bare_states_will_do(proxied, pro
     proxy.calls.clear()
     proxied.control(running, "terminate")
     assert [ending(proxied.wait(job)) for job in (running, *tasks)] == ["SIGTERM", 1, 2, 3]
-    assert any(line.endswith("/jobs") for line, _ in proxy.calls if "GET" in line) == (cluster.release < "23.11")
+    assert listings(proxy) <= 1
     proxied.control(held, "release")
     assert ending(proxied.wait(held)) == 0
 

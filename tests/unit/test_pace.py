@@ -11,7 +11,7 @@ def query_times(events, seconds, waited_for=True):
     pace, times, events = Pace(), [], sorted(events)
     pace.restart(0)
     pace.excite(0)
-    while (now := pace.due(waited_for=waited_for)) < seconds:
+    while (now := pace.due(times[-1] if times else 0, waited_for=waited_for)) < seconds:
         pace.begin_query(now)
         times.append(now)
         while events and events[0] <= now:

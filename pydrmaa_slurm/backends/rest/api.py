@@ -116,7 +116,7 @@ class Api:
 
     def check_contact(self) -> None:
         """Raises unless the controller answers and takes the token."""
-        self.get("job/1")
+        self.get(f"job/{_NO_JOB}")
 
     def answer(self, reply: Reply) -> Json:
         """The body of a reply to a question. That there is no such job is an answer, and no other failure is."""

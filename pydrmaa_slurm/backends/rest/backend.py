@@ -75,8 +75,9 @@ class RestBackend(Backend):
                 statuses[job] = record.status
         return self._with_our_holds(statuses)
 
-    def survey(self, cluster: str | None) -> Statuses:
-        return {} if cluster else self._with_our_holds(_statuses(self._queue.of_user(self._api.user()), ()))
+    def survey(self, cluster: str | None) -> Statuses | None:
+        found = None if cluster else self._queue.of_user(self._api.user())
+        return None if found is None else self._with_our_holds(_statuses(found, ()))
 
     def _with_our_holds(self, statuses: dict[JobId, JobStatus]) -> Statuses:
         for job in self._held.intersection(statuses) if self._held else ():

@@ -10,13 +10,18 @@ from collections.abc import Collection
 from native_spec_grammar.values.arrays import read_array
 
 from ...model.status import FINAL_STATES
+from ..allowance import Allowance
 from . import records
 from .api import Api, Json, reading
 from .records import Record
 
 SHORT = 500  # records in a queue that is simply listed whole
 _REQUEST_COST = 200  # in records listed
-_RECORDS_A_SECOND = 100  # the pace at which a long queue is listed anyway: no bare state shows another's hold
+_LISTED_A_SECOND = 2000  # records; about what slurmrestd manages
+_FEW = 4  # jobs that are asked for singly while the queue's length is not known
+# No bare state shows another's hold, and the length changes, so both are learnt afresh after a second for so many:
+_RECORDS_A_SECOND = 100
+_SHORTEST_TRUST = 5  # seconds
 _MOST_NAMED = 400  # numbers in a URL; beyond that, every job's state is fetched
 _PURGE_INTERVAL = 60  # seconds by which a job may outlive MinJobAge
 
@@ -27,7 +32,10 @@ class Queue:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._known: dict[int, list[Record]] = {}
-        self._length, self._listed_at = 0, float("-inf")
+        self._length: int | None = None
+        self._trusted_until = float("-inf")
+        self._allowance = Allowance()  # for single requests; the tracker rations the one that any query takes
+        self._was_surveyed = False
         self.memory = 0  # seconds for which the controller has been seen to keep an ended job
 
     def outdate(self) -> None:
@@ -36,22 +44,28 @@ class Queue:
 
     def records(self, numbers: Collection[int]) -> list[Record]:
         """Of these jobs and arrays."""
-        known = self._known
-        if len(numbers) == 1 or not self.has_states():
-            stale = numbers
-        elif self._length <= SHORT or time.monotonic() > self._listed_at + self._length / _RECORDS_A_SECOND:
-            stale = numbers
-            known.clear()
-        else:
-            states = self._states(numbers)
-            stale = [each for each in numbers if not _agree(known.get(each), states)]
+        known, stale = self._known, numbers
+        if len(numbers) > 1:
+            if time.monotonic() > self._trusted_until:
+                known.clear()
+                self._measure()
+            elif self._is_long() and self.has_states():
+                states = self._states(numbers)
+                stale = [each for each in numbers if not _agree(known.get(each), states)]
         found = {each: known.get(each, []) for each in numbers}
         found |= self._fetch(stale)
-        if self._length > SHORT and self.has_states():
+        if self._is_long() and self.has_states():
             known.update((each, found[each]) for each in stale)
+        else:
+            known.clear()
         return [record for each in found.values() for record in each]
 
-    def of_user(self, user: str | None) -> list[Record]:
+    def of_user(self, user: str | None) -> list[Record] | None:
+        """None until it is clear that many jobs are wanted, because it takes a listing of everyone's."""
+        now, is_first, self._was_surveyed = time.monotonic(), not self._was_surveyed, True
+        if is_first or (self._is_long() and not self._allowance.wait(now)):
+            self._allowance.spend(now)
+            return None
         jobs = self.everything()
         with reading():
             return [records.read_record(job) for job in jobs if user in (job["user_name"], None)]
@@ -64,16 +78,44 @@ class Queue:
     def everything(self) -> list[Json]:
         with reading():
             jobs: list[Json] = self._api.get("jobs")["jobs"]
-            self._length, self._listed_at = len(jobs), time.monotonic()
+            self._note_length(len(jobs))
             self.memory = max(self.memory, _memory(jobs))
             return jobs
 
     def has_states(self) -> bool:
         return self._api.version >= 40 and self._api.since(23, 11, 5)
 
+    def _measure(self) -> None:
+        with reading():
+            self._note_length(len(self._api.get("jobs/state")["jobs"]) if self.has_states() else None)
+
+    def _note_length(self, length: int | None) -> None:
+        self._length = length
+        self._trusted_until = time.monotonic() + max(_SHORTEST_TRUST, (length or 0) / _RECORDS_A_SECOND)
+
+    def _is_long(self) -> bool:
+        return (self._length or 0) > SHORT
+
+    def _jobs(self, numbers: Collection[int]) -> list[Json]:
+        """These and maybe others: singly, within the rate limit, if that is lighter and quicker than a listing."""
+        if len(numbers) <= 1:
+            return [job for each in numbers for job in self.one(each)]
+        delay = self._allowance.wait(time.monotonic(), len(numbers))
+        if self._length is None:
+            singly = len(numbers) <= _FEW and not delay
+        else:
+            singly = len(numbers) * _REQUEST_COST < self._length and delay < self._length / _LISTED_A_SECOND
+        if not singly:
+            return self.everything()
+        jobs = []
+        for number in numbers:
+            time.sleep(self._allowance.wait(time.monotonic()))
+            self._allowance.spend(time.monotonic())
+            jobs += self.one(number)
+        return jobs
+
     def _fetch(self, numbers: Collection[int]) -> dict[int, list[Record]]:
-        singly = len(numbers) <= 1 or (self.has_states() and len(numbers) * _REQUEST_COST < self._length)
-        jobs = [job for each in numbers for job in self.one(each)] if singly else self.everything()
+        jobs = self._jobs(numbers)
         found: dict[int, list[Record]] = {each: [] for each in numbers}
         with reading():
             for job in jobs:
