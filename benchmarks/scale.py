@@ -105,8 +105,9 @@ def cell(interface, contact, size):
 def add_others(cluster, count):
     """An update of some of an array's tasks gives each a record of its own, as separate jobs have."""
     for _ in range(count // 1000):
-        array = cluster.run("sbatch", "--parsable", "--uid=nobody", "--hold", "--array=0-1000", "--wrap=true")
+        array = cluster.run("setpriv", "--reuid=nobody", "sbatch", "--parsable", "-H", "-a0-1000", "--wrap=true")
         cluster.run("scontrol", "update", f"job={array}_[0-999]", "comment=other")
+    time.sleep(30 if count else 0)  # until the controller has counted them
 
 
 def main():

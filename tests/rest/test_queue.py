@@ -53,6 +53,17 @@ def test_single_requests_keep_to_the_rate_limit(proxied, proxy, long_queue):
     assert sum("/job/" in line for line, _ in proxy.calls) <= 15 + time.monotonic() - began
 
 
+def test_a_very_long_queue_is_never_listed_where_there_are_bare_states(proxied, proxy, cluster, monkeypatch):
+    for name, value in {"SHORT": -1, "_LONGEST_LISTED": -1, "_MOST_NAMED": 7}.items():
+        monkeypatch.setattr(queue, name, value)
+    ids = [proxied.hold() for _ in range(20)]
+    proxied.reopen()
+    assert {proxied.status(job) for job in ids} == {"user_on_hold"}
+    proxied.control(ids[0], "release")
+    assert ending(proxied.wait(ids[0])) == 0
+    assert bool(listings(proxy)) == (cluster.release < "23.11")
+
+
 def test_a_long_queue_is_not_listed_again_for_a_few_jobs(proxied, proxy, long_queue):
     held, running = proxied.hold(), proxied.start()
     tasks = proxied.bulk(range(1, 4), "exit $SLURM_ARRAY_TASK_ID", f"--array=%1 -d afterany:{running}")

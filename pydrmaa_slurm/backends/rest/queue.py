@@ -6,9 +6,11 @@ chosen jobs, which tell whose records are worth fetching again.
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
 from native_spec_grammar.values.arrays import read_array
 
+from ...errors import DrmaaException
 from ...model.status import FINAL_STATES
 from ..allowance import Allowance
 from . import records
@@ -17,12 +19,13 @@ from .records import Record
 
 SHORT = 500  # records in a queue that is simply listed whole
 _REQUEST_COST = 200  # in records listed
-_LISTED_A_SECOND = 2000  # records; about what slurmrestd manages
+_LISTED_A_SECOND = 2000  # records; about what the older versions manage
+_LONGEST_LISTED = 5000  # records, if there is another way: the newer versions take over a minute for 50,000
 _FEW = 4  # jobs that are asked for singly while the queue's length is not known
 # No bare state shows another's hold, and the length changes, so both are learnt afresh after a second for so many:
 _RECORDS_A_SECOND = 100
 _SHORTEST_TRUST = 5  # seconds
-_MOST_NAMED = 400  # numbers in a URL; beyond that, every job's state is fetched
+_MOST_NAMED = 400  # numbers in a URL; asked for all states, slurmrestd takes quadratic time
 _PURGE_INTERVAL = 60  # seconds by which a job may outlive MinJobAge
 
 States = dict[tuple[int, int | None], str]  # by record and task
@@ -63,7 +66,9 @@ class Queue:
     def of_user(self, user: str | None) -> list[Record] | None:
         """None until it is clear that many jobs are wanted, because it takes a listing of everyone's."""
         now, is_first, self._was_surveyed = time.monotonic(), not self._was_surveyed, True
-        if is_first or (self._is_long() and not self._allowance.wait(now)):
+        if not is_first and now > self._trusted_until:
+            self._measure()
+        if is_first or (self._is_too_long() and (self.has_states() or not self._allowance.wait(now))):
             self._allowance.spend(now)
             return None
         jobs = self.everything()
@@ -86,8 +91,12 @@ class Queue:
         return self._api.version >= 40 and self._api.since(23, 11, 5)
 
     def _measure(self) -> None:
-        with reading():
-            self._note_length(len(self._api.get("jobs/state")["jobs"]) if self.has_states() else None)
+        """Roughly: the controller counts each waiting task and no ended job, twice a minute."""
+        self._note_length(None)
+        if self.has_states():  # elsewhere too high a count would slow the polling down
+            with suppress(DrmaaException), reading():  # a gateway may keep it from us
+                counts = self._api.get("diag")["statistics"]
+                self._note_length(counts["jobs_pending"] + counts["jobs_running"])
 
     def _note_length(self, length: int | None) -> None:
         self._length = length
@@ -96,23 +105,26 @@ class Queue:
     def _is_long(self) -> bool:
         return (self._length or 0) > SHORT
 
+    def _is_too_long(self) -> bool:
+        return (self._length or 0) > _LONGEST_LISTED
+
     def _jobs(self, numbers: Collection[int]) -> list[Json]:
-        """These and maybe others: singly, within the rate limit, if that is lighter and quicker than a listing."""
-        if len(numbers) <= 1:
-            return [job for each in numbers for job in self.one(each)]
-        delay = self._allowance.wait(time.monotonic(), len(numbers))
-        if self._length is None:
-            singly = len(numbers) <= _FEW and not delay
-        else:
-            singly = len(numbers) * _REQUEST_COST < self._length and delay < self._length / _LISTED_A_SECOND
-        if not singly:
-            return self.everything()
-        jobs = []
-        for number in numbers:
-            time.sleep(self._allowance.wait(time.monotonic()))
-            self._allowance.spend(time.monotonic())
-            jobs += self.one(number)
-        return jobs
+        """These, and maybe others."""
+        count, length = len(numbers), self._length
+        is_lighter = count * _REQUEST_COST < (length or 0)
+        # Given bare states, a job is fetched only when it has changed, which is no polling.
+        if count <= 1 or (self.has_states() and (is_lighter or self._is_too_long())):
+            return [job for number in numbers for job in self.one(number)]
+        delay = self._allowance.wait(time.monotonic(), count)
+        is_quicker = delay <= (length or 0) / _LISTED_A_SECOND
+        if is_quicker and (is_lighter or (length is None and count <= _FEW)):
+            return [job for number in numbers for job in self._one_in_turn(number)]
+        return self.everything()
+
+    def _one_in_turn(self, number: int) -> list[Json]:
+        time.sleep(self._allowance.wait(time.monotonic()))
+        self._allowance.spend(time.monotonic())
+        return self.one(number)
 
     def _fetch(self, numbers: Collection[int]) -> dict[int, list[Record]]:
         jobs = self._jobs(numbers)
@@ -134,13 +146,13 @@ class Queue:
         return record._replace(tasks=sorted(tasks), cut_short=False)
 
     def _states(self, numbers: Collection[int]) -> States:
-        query = "?" + "&".join(f"job_id={each}" for each in numbers) if len(numbers) <= _MOST_NAMED else ""
-        states: States = {}
+        named, states = [f"job_id={each}" for each in numbers], States()
         with reading():
-            for job in self._api.get(f"jobs/state{query}")["jobs"]:
-                record, _, listed = job["job_id"].partition("+")[0].partition("_")
-                tasks = [None] if listed in ("", "*") else read_array(listed.strip("[]")).indices()
-                states |= dict.fromkeys(((int(record), task) for task in tasks), records.state(job["state"]))
+            for start in range(0, len(named), _MOST_NAMED):
+                for job in self._api.get("jobs/state?" + "&".join(named[start : start + _MOST_NAMED]))["jobs"]:
+                    record, _, listed = job["job_id"].partition("+")[0].partition("_")
+                    tasks = [None] if listed in ("", "*") else read_array(listed.strip("[]")).indices()
+                    states |= dict.fromkeys(((int(record), task) for task in tasks), records.state(job["state"]))
         return states
 
 
