@@ -46,6 +46,7 @@ class Watcher:
 
     def add(self, jobs: Iterable[Job]) -> None:
         now = time.monotonic()
+        keeps_pace = self._is_told or (bool(self.live) and self._pace.is_young(now))
         if not self.live:
             self._pace.restart(now)
         for job in jobs:
@@ -55,7 +56,7 @@ class Watcher:
                 job.fresh_until = job.known_at + self._max_age
                 self.live.update(dict.fromkeys(job.unfinished(), job if job.tasks else None))
         self._pace.excite(now)
-        if not (self._is_told and self._running):
+        if not (keeps_pace and self._running):  # waking the thread for nothing would slow the next submission
             self.rouse()
 
     def inherit(self, parents: "Watcher") -> None:
