@@ -15,13 +15,16 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from clusters import fresh_cluster
 
 MANY = 1000
 OPTIONS = ["--ntasks=1", "--mem=100", "--output=/dev/null"]
-WORKLOADS = ("jobs", "array", "notice", "chain", "fan", "threads", "heavy_host")
+WORKLOADS = ("jobs", "array", "notice", "chain", "fan", "submit", "threads", "heavy_host")
+TURNS, IN_A_TURN = 20, 48
+FLOOR_OF = "floor of "
 
 
 def output(*command):
@@ -40,6 +43,7 @@ class Library:
 
         self.drmaa, self.session = drmaa, drmaa.Session()
         self.session.initialize()
+        self.template = cache(self.template)
 
     def template(self, script, held):
         template = self.drmaa.JobTemplate(remoteCommand="/bin/sh", args=["-c", script], outputPath=":/dev/null")
@@ -95,18 +99,17 @@ class Workloads:
         self.results[name] = (time.perf_counter() - began) / times, (rpcs() - before) / times
 
     def ask_and_cancel(self, jobs, what):
-        # So that every answer in hand is stale, and the next poll not yet due.
-        time.sleep(2)
-        with self.timed(f"state of 1,000 {what}"):
-            assert len(self.client.states(jobs)) == MANY
+        name = f"state of 1,000 {what}"
+        while not self.results.get(name, (0, 0))[1]:  # an answer that the watcher had in hand would prove nothing
+            time.sleep(3)
+            with self.timed(name):
+                assert len(self.client.states(jobs)) == MANY
         with self.timed(f"cancel 1,000 {what}"):
             self.client.cancel(jobs)
         assert not output("squeue", "--noheader")
 
     def jobs(self):
-        with self.timed("one runJob", MANY):
-            jobs = [self.client.submit(held=True) for _ in range(MANY)]
-        self.ask_and_cancel(jobs, "jobs")
+        self.ask_and_cancel([self.client.submit(held=True) for _ in range(MANY)], "jobs")
 
     def array(self):
         self.ask_and_cancel(self.client.submit_array(), "array tasks")
@@ -127,17 +130,32 @@ class Workloads:
         with self.timed("100 short jobs, reaped as they end"):
             self.client.reap([self.client.submit() for _ in range(100)])
 
+    def submit(self, name="one runJob", threads=1):
+        """In turns with sbatch, because the machine's speed drifts by more than the difference."""
+        turns = {self.client: [], Floor(): []}
+        with ThreadPoolExecutor(threads) as pool:
+            for client in [*turns] * TURNS:
+                with self.timed(name, IN_A_TURN):
+                    list(pool.map(partial(submit_some, client), [IN_A_TURN // threads] * threads))
+                turns[client].append(self.results[name])
+        self.results[name], self.results[FLOOR_OF + name] = map(medians, turns.values())
+        output("scancel", "--me")
+
     def threads(self):
-        with self.timed("one runJob, from 4 threads", MANY), ThreadPoolExecutor(4) as pool:
-            jobs = list(pool.map(lambda _: self.client.submit(held=True), range(MANY)))
-        self.client.cancel(jobs)
+        self.submit("one runJob, from 4 threads", 4)
 
     def heavy_host(self):
         ballast = b"x" * (4 << 30)
-        with self.timed("one runJob, in a process of 4 GiB", MANY):
-            jobs = [self.client.submit(held=True) for _ in range(MANY)]
-        self.client.cancel(jobs)
+        self.submit("one runJob, in a process of 4 GiB")
         del ballast
+
+
+def submit_some(client, count):
+    return [client.submit(held=True) for _ in range(count)]
+
+
+def medians(pairs):
+    return [statistics.median(column) for column in zip(*pairs, strict=True)]
 
 
 def measure(library, workloads):
@@ -170,12 +188,12 @@ def main():
     libraries = {"ours": library_path(), "floor": ""} | ({"peer": options.peer} if options.peer else {})
     rounds = [{who: measure(path, options.workloads) for who, path in libraries.items()} for _ in range(options.rounds)]
     print(f"{'':36}" + "".join(f"{who + ' ms':>12}{'RPCs':>8}" for who in libraries) + "  ours/floor  peer/ours")
-    for name in rounds[0]["ours"]:
-        medians = [
-            [statistics.median(each[who][name][column] for each in rounds) for column in (0, 1)] for who in libraries
-        ]
-        (ours, _), (floor, _), *peer = medians
-        cells = "".join(f"{seconds * 1e3:12,.1f}{count:8,.0f}" for seconds, count in medians)
+    for name in [name for name in rounds[0]["ours"] if not name.startswith(FLOOR_OF)]:
+        for each in rounds:
+            each["floor"][name] = each["ours"].get(FLOOR_OF + name, each["floor"][name])
+        figures = [medians(each[who][name] for each in rounds) for who in libraries]
+        (ours, _), (floor, _), *peer = figures
+        cells = "".join(f"{seconds * 1e3:12,.1f}{count:8,.0f}" for seconds, count in figures)
         print(f"{name:36}{cells}{ours / floor:12.2f}" + "".join(f"{seconds / ours:11.2f}" for seconds, _ in peer))
 
 
