@@ -36,8 +36,8 @@ class Client:
         self.tracker = tracker = Tracker(self.backend, self.config.cache_job_state)
         self.submitter = Submitter(self.backend, self.config.submit_retry_seconds, lambda: tracker.closed)
         self._screen = None if policy is None else Screen(policy, self.submitter)
-        self._controller = Controller(self.backend, tracker)
-        self._usage = UsageFetcher(self.backend, tracker)
+        self.controller = Controller(self.backend, tracker)
+        self.usage = UsageFetcher(self.backend, tracker)
 
     def close(self) -> None:
         self.tracker.close()
@@ -69,9 +69,9 @@ class Client:
         if action not in CONTROL_ACTIONS:
             raise InvalidArgumentException(f"{action!r} is not one of the actions {', '.join(CONTROL_ACTIONS)}")
         if job_id == ALL:
-            self._controller.control_all(action)
+            self.controller.control_all(action)
         else:
-            self._controller.control_one(self.tracker.get(job_id), action)
+            self.controller.control_one(self.tracker.get(job_id), action)
 
     def wait(self, job_id: str, timeout: float) -> JobInfo:
         deadline = time.monotonic() + timeout
@@ -82,7 +82,7 @@ class Client:
             with self.tracker.lock:
                 job = self._next_to_reap(wanted)
             if job:
-                self._usage.fetch(job)  # before reaping, so that an interruption loses nothing
+                self.usage.fetch(job)  # before reaping, so that an interruption loses nothing
                 with self.tracker.lock:
                     if not job.reaped:
                         self.tracker.ledger.reap(job)

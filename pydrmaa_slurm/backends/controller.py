@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from native_spec_grammar import near_miss
 from native_spec_grammar.values.hosts import ranges_of
 
 from ..errors import (
@@ -16,8 +17,11 @@ from ..errors import (
     TryLaterException,
 )
 from ..model import patterns
+from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
 from .base import Backend, ReplyLost, Traits
+
+TIMEOUT = 60  # seconds; above Slurm's own timeouts, so that its message is the one that is seen
 
 _TOO_LATE = ("already finished", "already completing", "Invalid job id", "No error")
 _SIGNAL_PATIENCE = 10  # seconds
@@ -47,6 +51,11 @@ _FAILURES: Sequence[tuple[str, type[DrmaaException]]] = (
 
 def failure_kind(message: str) -> type[DrmaaException]:
     return next((kind for pattern, kind in _FAILURES if re.search(pattern, message)), DeniedByDrmException)
+
+
+def spelling_hints(job: JobDescriptor) -> str:
+    """Lines to follow a refusal."""
+    return "".join(f"\nDid you mean {guess}?" for guess in map(near_miss, job.unknown_options) if guess)
 
 
 def came_too_late(message: str) -> bool:

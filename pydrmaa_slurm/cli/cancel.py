@@ -17,14 +17,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from ..client import Client
     from ..const import JobControlAction
-    from ..controlling import Controller
     from . import reports
 
     with closing(Client(reports.lasting(arguments.contact))) as client:
         jobs, complete = reports.look_up(client, arguments.jobs)
         ended = {job: job.status.state for job in jobs if job.status.ended}
         unfinished = [each for job in jobs for each in job.unfinished()]
-        Controller(client.backend, client.tracker).control(unfinished, JobControlAction.TERMINATE)
+        client.controller.control(unfinished, JobControlAction.TERMINATE)
     if arguments.json:
         show_json([{"id": job.id, "cancelled": job not in ended} for job in jobs])
     else:

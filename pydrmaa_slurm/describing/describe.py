@@ -42,7 +42,7 @@ def describe(
     fields = layers.fields
     _settle_array(fields, indices)
     directory = fields["working_directory"] = paths.working_directory(fields.get("working_directory", ""))
-    exact = exact_commands(commands, directory)
+    exact = exact_commands(commands, directory) if commands else ()
     command = exact[0] if exact else command_line(scalars.get("remoteCommand", ""), vectors.get("args", ()), directory)
     fields.setdefault("name", os.path.basename(command[0]) or "job")
     _settle_streams(fields, layers.origins)

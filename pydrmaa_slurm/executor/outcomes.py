@@ -12,7 +12,6 @@ from ..model import patterns
 from ..model.job_id import JobId
 from ..model.outcome import JobInfo, job_info
 from ..tracking.job import Job
-from ..tracking.usage import UsageFetcher
 from . import logs
 from .failures import JobFailedException
 from .future import JobFuture
@@ -25,7 +24,7 @@ FILE_PATIENCE = 5.0  # seconds for a shared file system to show the file that a 
 class Outcomes:
     def __init__(self, client: Client) -> None:
         self._backend = client.backend
-        self._usage = UsageFetcher(client.backend, client.tracker)
+        self._usage = client.usage
         self._awaited: dict[Job, tuple[str | None, float]] = {}  # the pattern of its errors, and how long to wait
 
     def of(self, future: JobFuture, cause: JobId | None, ended: Iterable[Job]) -> JobInfo | JobFailedException | None:

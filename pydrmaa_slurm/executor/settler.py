@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 
 from ..client import Client
 from ..const import JobControlAction
-from ..controlling import Controller
 from ..errors import AuthorizationException, DrmaaException, InternalException, NoActiveSessionException
 from ..model.descriptor import JobDescriptor
 from ..tracking.job import Job
@@ -32,7 +31,7 @@ class Settler:
 
     def __init__(self, client: Client) -> None:
         self.contact, self.tracker = client.contact, client.tracker
-        self._controller = Controller(client.backend, client.tracker)
+        self._controller = client.controller
         self._outcomes, self._dependents = Outcomes(client), Dependents()
         self._idle = threading.Condition(self.tracker.lock)
         self._callbacks = Callbacks(self._idle)

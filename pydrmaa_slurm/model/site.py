@@ -6,6 +6,8 @@ import attrs
 
 from native_spec_grammar.options import OLDEST_RELEASE
 
+PARTITION_STATES = ("INACTIVE", "DOWN", "DRAIN", "UP")  # by state_up
+
 Entries = Mapping[str, Mapping[str, object]]  # by name, each with the fields and units that job_submit.lua sees
 
 

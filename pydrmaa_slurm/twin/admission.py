@@ -19,18 +19,8 @@ from .shortage import shortage
 
 _REMEMBERED = 4096
 _UNRELATED = {
-    *(
-        "command",
-        "commands",
-        "environment",
-        "working_directory",
-        "stdin",
-        "stdout",
-        "stderr",
-        "open_mode",
-        "export",
-        "export_file",
-    ),
+    *("command", "commands", "environment", "export", "export_file"),
+    *("working_directory", "stdin", "stdout", "stderr", "open_mode"),
     *("name", "comment", "begin", "deadline", "dependency", "array", "bulk_part", "nice", "mail_types", "mail_user"),
     *("time_limit", "time_min"),
 }

@@ -2,11 +2,10 @@
 
 import math
 
-from ..model.site import Site
+from ..model.site import PARTITION_STATES, Site
 from .arithmetic import UNLIMITED
 from .cluster import Cluster, Partition, Reservation
 
-_STATES = {"INACTIVE": 0, "DOWN": 1, "DRAIN": 2, "UP": 3}
 _YEAR = 365 * 86400  # what Slurm makes of an unlimited reservation
 
 
@@ -24,7 +23,7 @@ def _partition(partition: Partition, cluster: Cluster) -> dict[str, object]:
         **{name: value for name in limits if (value := getattr(partition, name)) not in (None, UNLIMITED)},
         **partition.for_policies,
         "flag_default": int(partition.name == cluster.default_partition),
-        "state_up": _STATES[partition.state],
+        "state_up": PARTITION_STATES.index(partition.state),
         "max_share": int(not partition.exclusive),
         "priority_tier": partition.tier,
         "nodes": cluster.hosts(partition.nodes),

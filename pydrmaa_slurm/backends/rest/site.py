@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...model.site import Site
+from ...model.site import PARTITION_STATES, Site
 from .api import Api, Json, reading
 from .records import number
 
@@ -34,7 +34,6 @@ _RESERVATION = {"node_cnt": "node_count"} | {
     name: name
     for name in ("accounts", "users", "partition", "node_list", "features", "licenses", "start_time", "end_time")
 }
-_STATES = ("INACTIVE", "DOWN", "DRAIN", "UP")
 
 
 def read_site(api: Api) -> Site:
@@ -51,7 +50,7 @@ def _partition(entry: Json, version: int) -> Json:
     fields = dict(_fields(entry, {name: paths[version > 38] for name, paths in _PARTITION.items()}))
     state = entry["state"] if version == 38 else entry["partition"]["state"][0]
     is_default = "DEFAULT" in map(str.upper, entry.get("flags", ()))  # v0.0.40 to v0.0.44 do not tell
-    return fields | {"state_up": _STATES.index(state), "flag_default": int(is_default)}
+    return fields | {"state_up": PARTITION_STATES.index(state), "flag_default": int(is_default)}
 
 
 def _reservation(entry: Json) -> Json:

@@ -8,12 +8,11 @@ from signal import SIGKILL
 
 import attrs
 
-import native_spec_grammar as grammar
-
 from ...errors import DeniedByDrmException, DrmaaException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ..base import ReplyLost
+from ..controller import spelling_hints
 from ..script import batch_script, launcher_directory, launcher_streams
 from .api import Api, Json
 from .as_fields import as_fields
@@ -58,9 +57,9 @@ def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
         version, fields = _described(api, launched, variables)
     except Inexpressible as error:
         options = ", ".join(option.partition("=")[0] if len(option) > 60 else option for option in error.args)
-        guesses = "".join(f"\nDid you mean {guess}?" for guess in map(grammar.near_miss, job.unknown_options) if guess)
         raise DeniedByDrmException(
-            f"{options} cannot be given to slurmrestd (Slurm {api.release}, API v0.0.{api.version}){guesses}"
+            f"{options} cannot be given to slurmrestd (Slurm {api.release}, API v0.0.{api.version})"
+            + spelling_hints(job)
         ) from None
     script = batch_script(job, carried)
     if version == 38 and (amends := unsay_tasks(job, api.release)):

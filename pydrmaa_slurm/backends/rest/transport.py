@@ -12,9 +12,9 @@ from urllib3.exceptions import HTTPError
 from ...errors import DrmCommunicationException, DrmsInitException
 from ...forking import ForkSafe
 from ..base import ReplyLost
+from ..controller import TIMEOUT
 from .address import Address
 
-TIMEOUT = 60  # seconds; above Slurm's own timeouts, so that its message is the one that is seen
 _CONNECT_TIMEOUT = 10
 _KEPT_CONNECTIONS = 64
 

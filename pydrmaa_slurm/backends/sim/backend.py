@@ -6,8 +6,6 @@ import math
 import os
 from collections.abc import Callable, Collection
 
-from native_spec_grammar import near_miss
-
 from ... import config
 from ...errors import DeniedByDrmException, DrmCommunicationException, InvalidContactStringException
 from ...model.counts import passed_on
@@ -20,6 +18,7 @@ from ...twin.conf.load import load_cluster
 from ...twin.landing import Landing, landing
 from ...twin.site import site_of
 from ..base import Backend, Statuses, Traits
+from ..controller import spelling_hints
 from .models import Boundless, Twin
 from .records import Submission
 from .running.launch import streams
@@ -76,10 +75,9 @@ class SimBackend(Backend):
         self._site: tuple[object, Site] = None, Site()  # with the reservations that it was made from
 
     def admit(self, job: JobDescriptor) -> list[Way]:
-        for word in job.unknown_options:
-            guess = near_miss(word)
-            problem = f"{word.partition('=')[0]} is not an option that the simulator knows"
-            raise DeniedByDrmException(f"{problem}; did you mean {guess}?" if guess else problem)
+        if job.unknown_options:
+            name = job.unknown_options[0].partition("=")[0]
+            raise DeniedByDrmException(f"{name} is not an option that the simulator knows{spelling_hints(job)}")
         if self.scheduler.model.enforces and job.other_options:
             for name in sorted(passed_on(job).keys() & _UNMODELLED_OPTIONS - self._reported_options):
                 self._reported_options.add(name)

@@ -1,6 +1,5 @@
 """The `slurm` backend."""
 
-import re
 import shutil
 from collections.abc import Collection
 
@@ -14,7 +13,7 @@ from . import sacct, sbatch, squeue
 from .commands import on_cluster, run
 from .control import control
 from .site import read_site
-from .tables import NO_SUCH_CLUSTER
+from .tables import NO_SUCH_CLUSTER, settings
 
 _FIRST_FEDERATED_ID = 2**26
 _USE_SIM = "To run jobs on this machine instead, use the contact string sim, or set PYDRMAA_SLURM_CONTACT=sim"
@@ -116,7 +115,7 @@ def _read_traits(cluster: str | None) -> Traits:
     reply = run(["scontrol", *on_cluster(cluster), "show", "config"])
     if NO_SUCH_CLUSTER in reply.messages:
         return Traits()  # whatever comes next will be refused in Slurm's words
-    config = dict(re.findall(r"^(\w+) *= *(.*)$", reply.output, re.MULTILINE))
+    config = settings(reply.output)
     if "MaxArraySize" not in config:
         raise DrmCommunicationException(reply.failure().text)
     traits = read_traits(config)

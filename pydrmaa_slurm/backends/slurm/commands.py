@@ -17,12 +17,11 @@ from ...errors import (
 )
 from ...forking import ForkSafe
 from ..base import ReplyLost
-from ..controller import failure_kind
+from ..controller import TIMEOUT, failure_kind
 from ..environment import ambient
 
 log = logging.getLogger(__name__)
 
-TIMEOUT = 60  # seconds; above Slurm's own timeouts, so that its message is the one that is seen
 
 _FILTERS = ("SQUEUE_", "SCANCEL_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML")
 _FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}

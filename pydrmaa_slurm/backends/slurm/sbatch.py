@@ -14,6 +14,7 @@ from ...errors import DeniedByDrmException, DrmCommunicationException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.request import slurm_pattern
+from ..controller import spelling_hints
 from ..environment import passage
 from ..script import batch_script, launcher_directory, launcher_streams
 from .commands import run
@@ -63,8 +64,7 @@ def submit(job: JobDescriptor, tag: str) -> JobId:
         return JobId.of(number, cluster=cluster if job.clusters else None)
     failure = reply.failure()
     if isinstance(failure, DeniedByDrmException):
-        guesses = filter(None, map(grammar.near_miss, job.unknown_options))
-        raise DeniedByDrmException(failure.text + "".join(f"\nDid you mean {guess}?" for guess in guesses))
+        raise DeniedByDrmException(failure.text + spelling_hints(job))
     raise failure
 
 

@@ -11,9 +11,9 @@ from native_spec_grammar.values.scalars import read_seconds
 
 from ...errors import DrmaaException, DrmCommunicationException
 from ...model import patterns
-from ...model.site import Site
+from ...model.site import PARTITION_STATES, Site
 from .commands import on_cluster, run
-from .tables import NO_SUCH_CLUSTER
+from .tables import NO_SUCH_CLUSTER, settings
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,6 @@ _PARTITION_NUMBERS |= {
     f"{bound}MemPer{unit}": f"{bound}_mem_per_{unit}".lower() for bound in ("Def", "Max") for unit in ("CPU", "Node")
 }
 _PARTITION_FLAGS = ("Default", "Hidden", "DisableRootJobs", "RootOnly", "ReqResv", "LLN", "ExclusiveUser")  # by bit
-_STATES = {"INACTIVE": 0, "DOWN": 1, "DRAIN": 2, "UP": 3}
 _RESERVATION_TEXTS = {"Accounts": "accounts", "Users": "users", "Features": "features", "Licenses": "licenses"}
 _RESERVATION_TEXTS |= {"Nodes": "node_list", "PartitionName": "partition"}
 _RESERVATION_NUMBERS = {"StartTime": "start_time", "EndTime": "end_time", "NodeCnt": "node_cnt"}
@@ -46,7 +45,7 @@ Row = Mapping[str, str]
 
 
 def read_site(cluster: str | None) -> Site:
-    config = dict(re.findall(r"^(\w+) *= *(.*)$", _show(cluster, "config"), re.MULTILINE))
+    config = settings(_show(cluster, "config"))
     if not config:
         return Site()  # there is no such cluster, as sbatch will say
     name = config["ClusterName"]
@@ -106,7 +105,8 @@ def _partition(row: Row) -> dict[str, object]:
     flags = sum(1 << bit for bit, key in enumerate(_PARTITION_FLAGS) if row.get(key) == "YES")
     sharing, _, jobs = row["OverSubscribe"].partition(":")
     share = 0 if sharing == "EXCLUSIVE" else int(jobs or 1) | (sharing == "FORCE") << 15
-    return fields | {"flags": flags, "flag_default": flags & 1, "max_share": share, "state_up": _STATES[row["State"]]}
+    state = PARTITION_STATES.index(row["State"])
+    return fields | {"flags": flags, "flag_default": flags & 1, "max_share": share, "state_up": state}
 
 
 def _may_use(partition: Row) -> bool:

@@ -1,6 +1,7 @@
-"""Read the tables that squeue and sacct print."""
+"""Read the tables that squeue, sacct and scontrol print."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from ...errors import AuthorizationException, DrmCommunicationException
@@ -27,6 +28,11 @@ def rows(reply: Reply, row_end: str = ROW_END) -> Iterator[str]:
     if row_end in rest or FIELD_END in rest:
         raise unreadable(reply.program, rest)
     return iter(complete)
+
+
+def settings(text: str) -> dict[str, str]:
+    """From `scontrol show config`."""
+    return dict(re.findall(r"^(\w+) *= *(.*)$", text, re.MULTILINE))
 
 
 def unreadable(program: str, row: str) -> DrmCommunicationException:
