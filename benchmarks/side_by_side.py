@@ -2,7 +2,8 @@
 
     python benchmarks/side_by_side.py [--peer /path/to/libdrmaa.so] [--rounds 3] [WORKLOAD...]
 
-The libraries are driven through the stock `drmaa` package. Times are medians, and RPCs are counted with sdiag.
+The libraries are driven through the stock `drmaa` package. Times are medians of the rounds, and
+RPCs are counted with sdiag.
 """
 
 import argparse
@@ -22,8 +23,9 @@ from clusters import fresh_cluster
 
 MANY = 1000
 OPTIONS = ["--ntasks=1", "--mem=100", "--output=/dev/null"]
-WORKLOADS = ("jobs", "array", "notice", "chain", "fan", "submit", "threads", "heavy_host")
-TURNS, IN_A_TURN = 20, 48
+IN_TURNS = ("fan", "submit", "threads", "heavy_host")  # these time their own floor
+WORKLOADS = ("jobs", "array", "notice", "chain", *IN_TURNS)
+IN_A_TURN = 16  # submissions
 FLOOR_OF = "floor of "
 
 
@@ -126,20 +128,29 @@ class Workloads:
             for _ in range(3):
                 self.client.reap([self.client.submit()])
 
+    def in_turns(self, name, work, turns, times=1):
+        """With the floor, because the machine's speed drifts by more than the difference."""
+        samples = {self.client: [], Floor(): []}
+        for client in [*samples] * turns:
+            with self.timed(name, times):
+                work(client)
+            samples[client].append(self.results[name])
+        self.results[name], self.results[FLOOR_OF + name] = (
+            columns(statistics.mean, each) for each in samples.values()
+        )
+        output("scancel", "--me")
+
     def fan(self):
-        with self.timed("100 short jobs, reaped as they end"):
-            self.client.reap([self.client.submit() for _ in range(100)])
+        name = "100 short jobs, reaped as they end"
+        self.in_turns(name, lambda client: client.reap([client.submit() for _ in range(100)]), 5)
 
     def submit(self, name="one runJob", threads=1):
-        """In turns with sbatch, because the machine's speed drifts by more than the difference."""
-        turns = {self.client: [], Floor(): []}
         with ThreadPoolExecutor(threads) as pool:
-            for client in [*turns] * TURNS:
-                with self.timed(name, IN_A_TURN):
-                    list(pool.map(partial(submit_some, client), [IN_A_TURN // threads] * threads))
-                turns[client].append(self.results[name])
-        self.results[name], self.results[FLOOR_OF + name] = map(medians, turns.values())
-        output("scancel", "--me")
+
+            def work(client):
+                list(pool.map(partial(submit_some, client), [IN_A_TURN] * threads))
+
+            self.in_turns(name, work, MANY // (IN_A_TURN * threads), IN_A_TURN * threads)
 
     def threads(self):
         self.submit("one runJob, from 4 threads", 4)
@@ -154,15 +165,15 @@ def submit_some(client, count):
     return [client.submit(held=True) for _ in range(count)]
 
 
-def medians(pairs):
-    return [statistics.median(column) for column in zip(*pairs, strict=True)]
+def columns(average, pairs):
+    return [average(column) for column in zip(*pairs, strict=True)]
 
 
 def measure(library, workloads):
     """Each workload has a process of its own, since a process can load only one library."""
     results = {}
     with fresh_cluster():
-        for workload in workloads:
+        for workload in [each for each in workloads if library or each not in IN_TURNS]:
             command = [sys.executable, __file__, "--inside", workload]
             done = subprocess.run(
                 command, env=os.environ | {"DRMAA_LIBRARY_PATH": library}, stdout=subprocess.PIPE, check=True
@@ -190,8 +201,8 @@ def main():
     print(f"{'':36}" + "".join(f"{who + ' ms':>12}{'RPCs':>8}" for who in libraries) + "  ours/floor  peer/ours")
     for name in [name for name in rounds[0]["ours"] if not name.startswith(FLOOR_OF)]:
         for each in rounds:
-            each["floor"][name] = each["ours"].get(FLOOR_OF + name, each["floor"][name])
-        figures = [medians(each[who][name] for each in rounds) for who in libraries]
+            each["floor"][name] = each["ours"].get(FLOOR_OF + name) or each["floor"][name]
+        figures = [columns(statistics.median, [each[who][name] for each in rounds]) for who in libraries]
         (ours, _), (floor, _), *peer = figures
         cells = "".join(f"{seconds * 1e3:12,.1f}{count:8,.0f}" for seconds, count in figures)
         print(f"{name:36}{cells}{ours / floor:12.2f}" + "".join(f"{seconds / ours:11.2f}" for seconds, _ in peer))
