@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from . import errors
-from .backends.base import Backend
+from .backends.base import Backend, ReplyLost
 from .const import JobControlAction, JobState
 from .tracking.job import Job
 from .tracking.tracker import Tracker, by_cluster
@@ -75,6 +75,11 @@ class Controller(NamedTuple):
             self._act(jobs, action)
         except errors.DeniedByDrmException as error:
             raise rule.error(error.text) from error
+        except ReplyLost:  # the states tell whether it was done
+            watcher.poll(jobs)
+            self._note([job for job in jobs if job.state in rule.already], action)
+            if not all(job.state in rule.already or job.status.ended for job in jobs):
+                raise
         with suppress(errors.DrmCommunicationException):
             watcher.poll(jobs)
             if action == JobControlAction.HOLD:
@@ -89,9 +94,12 @@ class Controller(NamedTuple):
         finally:
             with self.tracker.lock:
                 self.tracker.watcher(jobs[0].id.cluster).acted_on(jobs)
+        self._note(jobs, action)
+        return jobs
+
+    def _note(self, jobs: list[Job], action: str) -> None:
         with self.tracker.lock:
             for job in jobs:
                 job.suspended_by_us = action == JobControlAction.SUSPEND
                 job.cancelled_by_us |= action == JobControlAction.TERMINATE
                 job.set(job.status)
-        return jobs

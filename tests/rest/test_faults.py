@@ -159,3 +159,11 @@ def test_usage_comes_from_accounting(rest):
     usage = rest.run(remoteCommand=sys.executable, args=["burn.py"]).resourceUsage
     assert usage["cpu"] in ("2", "3")
     assert 50_000_000 < int(usage["mem"]) <= int(usage["vmem"])
+
+
+def test_a_hold_whose_reply_was_lost_can_be_released(proxied, proxy):
+    job = proxied.submit(native="--begin=now+1hour")
+    for action, state in [("hold", "user_on_hold"), ("release", "queued_active")]:
+        proxy.once("POST", lambda exchange: exchange.real() and None)
+        proxied.control(job, action)
+        assert proxied.status(job) == state

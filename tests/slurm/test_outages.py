@@ -181,3 +181,20 @@ def test_a_bulk_is_submitted_whole_or_not_at_all(slurm, cluster, wrap):
     with pytest.raises(slurm.drmaa.DeniedByDrmException):
         slurm.bulk(range(995, 1005), native="--hold")
     assert not cluster.run("squeue", "-h")
+
+
+def test_the_state_tells_whether_an_action_without_a_reply_was_done(slurm, wrap):
+    lose = "echo 'scontrol: error: Socket timed out on send/recv operation' >&2; exit 1"
+    queued, running = slurm.submit(native="--begin=now+1hour"), slurm.start()
+    for job, action, state in [
+        (queued, "hold", "user_on_hold"),
+        (queued, "release", "queued_active"),
+        (running, "suspend", "user_suspended"),
+        (running, "resume", "running"),
+    ]:
+        wrap("scontrol", f'[ "$1" = show ] && {{ real; exit; }}; {lose}')
+        with pytest.raises(slurm.drmaa.DrmCommunicationException, match="timed out"):
+            slurm.control(job, action)
+        wrap("scontrol", f'real; [ "$1" = show ] && exit; {lose}')
+        slurm.control(job, action)
+        assert slurm.status(job) == state

@@ -106,6 +106,15 @@ def test_secrets_stay_off_command_lines_logs_and_the_script(slurm, cluster, wrap
     assert ("hush" in shown, token in shown) == (False, False)
 
 
+def test_a_job_is_suspended_with_a_token(slurm, cluster, monkeypatch):
+    need(rest_obstacle())
+    monkeypatch.setenv("SLURM_JWT", cluster.token())  # 22.05 then answers in a form that scontrol cannot read
+    job = slurm.start()
+    for action, state in [("suspend", "user_suspended"), ("resume", "running")]:
+        slurm.control(job, action)
+        assert slurm.status(job) == state
+
+
 def test_a_host_that_ignores_sigchld(slurm):
     previous = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     try:

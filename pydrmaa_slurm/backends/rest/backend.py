@@ -87,10 +87,7 @@ class RestBackend(Backend):
 
     def control(self, action: str, ids: Collection[JobId]) -> None:
         if action == JobControlAction.HOLD:
-            set_hold(self._api, self._queue, True, ids)
-            with suppress(DrmaaException):
-                states = self.query(ids)
-                self._held |= {job for job in ids if job in states and states[job].reason == _ADMIN_HOLD}
+            self._hold(ids)
         elif action == JobControlAction.RELEASE:
             set_hold(self._api, self._queue, False, ids)
             self._held.difference_update(ids)
@@ -104,6 +101,14 @@ class RestBackend(Backend):
             await_state(self, ids, "STOPPED")
         else:
             self._resume(ids)
+
+    def _hold(self, ids: Collection[JobId]) -> None:
+        try:
+            set_hold(self._api, self._queue, True, ids)
+        finally:  # some may be held in spite of an error
+            with suppress(DrmaaException):
+                states = self.query(ids)
+                self._held |= {job for job in ids if job in states and states[job].reason == _ADMIN_HOLD}
 
     def _note_cancelled(self, ids: Collection[JobId]) -> None:
         if len(self._cancelled) > _MOST_CANCELLED:  # the tracker has long since taken them as ended
