@@ -2,9 +2,8 @@
 
 import argparse
 import functools
-import os
-import sys
 
+from .console import show, show_json
 from .options import SPECIFICATION_HELP, add_contact, add_json
 
 SUMMARY = "show what a native specification would submit, and where it would land"
@@ -26,7 +25,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    import json
     import shlex
     from contextlib import closing
 
@@ -64,6 +62,8 @@ def main(arguments: argparse.Namespace) -> int:
     else:  # a real cluster is asked only if a policy wants to know about it
         explanation = explain_on(template, policy, read_site)
     explanation = attrs.evolve(explanation, notes=(*explanation.notes, *notes))
-    report = json.dumps(explanation.as_dict(), indent=2) if arguments.json else str(explanation)
-    sys.stdout.buffer.write(os.fsencode(report + "\n"))
+    if arguments.json:
+        show_json(explanation.as_dict())
+    else:
+        show(str(explanation))
     return REFUSED if explanation.refused else 0

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Iterator
-from itertools import groupby
 
 from native_spec_grammar import GresList, HostList
 
@@ -173,16 +172,4 @@ def _ranged(hosts: HostList, most: int | None, *, in_order: bool) -> str:
     stems = ((name.rstrip("0123456789"), name) for name in hosts.names())
     parts = [(stem, len(name), name[len(stem) :]) for stem, name in stems]
     parts = parts if in_order else sorted(set(parts))[:most]
-    items = []
-    for (stem, numbered), group in groupby(parts, lambda part: (part[0], bool(part[2]))):
-        spans: list[list[str]] = []
-        for _, _, number in group:
-            if numbered and spans and number == str(int(spans[-1][-1]) + 1).zfill(len(spans[-1][-1])):
-                spans[-1][1:] = [number]
-            else:
-                spans.append([number])
-        if numbered and sum(map(len, spans)) > 1:
-            items.append(f"{stem}[{','.join('-'.join(span) for span in spans)}]")
-        else:
-            items += [stem + number for (number,) in spans]
-    return ",".join(items) or hosts.text
+    return HostList.of(stem + number for stem, _, number in parts).text or hosts.text

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from native_spec_grammar.values.arrays import read_array
 
 from ...model.outcome import read_wait_status
+from ...model.request import NO_VAL
 from ...model.status import FINAL_STATES, JobStatus
 from .api import Json
-
-_NO_VALUE = 2**32 - 2
 
 # In Slurm's own words a flag stands in for the state, and the first of these wins.
 _FLAGS = (
@@ -40,7 +39,7 @@ def number(value: Any) -> int | None:
 
 def moment(value: Any) -> int:
     seconds = number(value) or 0
-    return seconds if seconds < _NO_VALUE else 0
+    return seconds if seconds < NO_VAL else 0
 
 
 def state(value: str | list[str]) -> str:

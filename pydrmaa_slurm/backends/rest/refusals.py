@@ -45,4 +45,4 @@ def _contradictions(job: JobDescriptor, release: str) -> Iterator[str]:
 
 
 def _gpus(request: GresList | None) -> int:
-    return sum(item.count for item in request.items if item.name == "gpu") if request else 0
+    return request.count("gpu") if request else 0

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 
 from ... import config
 from ...errors import DeniedByDrmException, DrmCommunicationException, InvalidContactStringException
+from ...model import patterns
 from ...model.counts import passed_on
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
@@ -151,7 +152,7 @@ class SimBackend(Backend):
         with self.scheduler.lock:
             for task in self.scheduler.controller.registry.tasks(job_id)[:1]:
                 _, stdout, stderr = streams(task, task.status.hosts)
-                return (stderr or stdout).replace("%", "%%")
+                return patterns.escape(stderr or stdout)
         return None
 
     def subscribe(self, on_change: Callable[..., None]) -> bool:

@@ -11,6 +11,7 @@ from native_spec_grammar.values.scalars import read_seconds
 
 from ...errors import DrmaaException, DrmCommunicationException
 from ...model import patterns
+from ...model.request import INFINITE
 from ...model.site import PARTITION_STATES, Site
 from .commands import on_cluster, run
 from .tables import NO_SUCH_CLUSTER, settings
@@ -101,7 +102,7 @@ def _partition(row: Row) -> dict[str, object]:
     fields = _fields(row, _PARTITION_TEXTS | {"Nodes": "nodes"}, _PARTITION_NUMBERS)
     for key, name in (("MaxTime", "max_time"), ("DefaultTime", "default_time")):
         if row[key] != "NONE":
-            fields[name] = 2**32 - 1 if row[key] == "UNLIMITED" else read_seconds(row[key]) // 60
+            fields[name] = INFINITE if row[key] == "UNLIMITED" else read_seconds(row[key]) // 60
     flags = sum(1 << bit for bit, key in enumerate(_PARTITION_FLAGS) if row.get(key) == "YES")
     sharing, _, jobs = row["OverSubscribe"].partition(":")
     share = 0 if sharing == "EXCLUSIVE" else int(jobs or 1) | (sharing == "FORCE") << 15
