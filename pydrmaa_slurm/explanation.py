@@ -12,7 +12,7 @@ from .model.descriptor import JobDescriptor
 from .template import JobTemplate
 
 if TYPE_CHECKING:
-    from .backends import Backend
+    from .backends.sim.backend import SimBackend
     from .policy import PolicySource, Site, Verdict
     from .twin.landing import Landing
 
@@ -88,22 +88,23 @@ def explain(
     `policy` is judged in place of the one in slurm_drmaa.conf, as if on `site` or on the cluster at `contact`.
     The twin of a cluster also says where the job would land.
     """
-    from . import backends
-
     if not contact:
         return explain_on(job, policy, None if site is None else lambda _: site)
+    from . import backends
+    from .backends.sim.backend import SimBackend
+
     with closing(backends.connect(contact)) as backend:
-        return explain_on(job, policy, backend.site if site is None else lambda _: site, backend)
+        twin = backend if isinstance(backend, SimBackend) else None
+        return explain_on(job, policy, backend.site if site is None else lambda _: site, twin)
 
 
 def explain_on(
     job: JobTemplate | str,
     policy: "PolicySource | None",
     read_site: "Callable[[str | None], Site] | None",
-    backend: "Backend | None" = None,
+    twin: "SimBackend | None" = None,
 ) -> Explanation:
     from . import config
-    from .backends.sim.backend import SimBackend
     from .backends.slurm.sbatch import invocation
     from .describing.describe import describe
     from .policy import judge, load_policy
@@ -116,7 +117,6 @@ def explain_on(
     origins = {"command": "attribute remoteCommand", **layers.origins}
     if template.jobEnvironment:
         origins["environment"] = "attribute jobEnvironment"
-    twin = backend if isinstance(backend, SimBackend) else None
     verdict = None
     own = configured_policy(settings) if policy is None else load_policy(policy)
     if (policy := chained(own, twin.policy if twin else None)) is not None:
