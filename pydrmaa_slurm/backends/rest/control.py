@@ -51,11 +51,11 @@ def _targets(api: Api, queue: Queue, ids: Collection[JobId], *, spreads: bool) -
         return [quote(each) for each in expressions(ids, _BATCH)]
     wanted, targets = set(ids), []
     records = [each for each in queue.records({job.number for job in ids}) if not each.status.ended]
+    partly_wanted = {each.number for each in records if not all(_chosen(each, wanted))}
     for record in records:
         if not any(_chosen(record, wanted)):
             continue
-        reached = [each for each in records if each.number == record.id] if spreads else []
-        if not all(all(_chosen(each, wanted)) for each in (record, *reached)):
+        if not all(_chosen(record, wanted)) or (spreads and record.id in partly_wanted):
             raise DeniedByDrmException(
                 f"this slurmrestd cannot single out tasks of array {record.number} that have not started;"
                 f" act on all of them, or on the id {record.number}"
