@@ -112,7 +112,7 @@ def requested(native, release):
 
 def test_generated_specifications_reach_the_controller_as_through_sbatch(slurm, cluster):
     chance, compared = random.Random(20), 0
-    for _ in range(600):
+    for _ in range(700):
         words = list(generated(chance))
         if not (theirs := through_sbatch(words)):
             continue  # sbatch itself refuses the combination
@@ -122,7 +122,7 @@ def test_generated_specifications_reach_the_controller_as_through_sbatch(slurm, 
             theirs["mail_type"] = ours["mail_type"]
         assert through_us(slurm, shlex.join(words)) == theirs, words
         assert {name: ours.get(name) for name in theirs} == theirs, words
-    assert compared > 350
+    assert compared > 400
 
 
 @pytest.mark.parametrize(
