@@ -1,13 +1,13 @@
 """Outages, lost replies and forgotten jobs."""
 
 import json
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from support.cluster import until
+from support.faults import runs, submit_during_a_stall
 from support.jobs import GATED, ending
 
 import pydrmaa_slurm as drmaa
@@ -16,12 +16,6 @@ from pydrmaa_slurm.backends.rest import transport
 pytestmark = pytest.mark.cluster("recorded")
 
 DOWN = (503, b"Service Unavailable")
-
-
-def runs(jobs, cluster, job):
-    assert ending(jobs.wait(job)) == 0
-    until(lambda: not cluster.run("squeue", "-h"))
-    return len(Path("runs").read_text())
 
 
 def test_a_controller_outage_fails_no_job_and_delays_a_submission(proxied, proxy, cluster, caplog):
@@ -84,15 +78,7 @@ def test_whatever_is_lost_exactly_one_job_results(proxied, proxy, cluster, monke
 
 
 def test_a_controller_that_stalls_and_then_takes_the_job(rest, cluster, caplog):
-    controller = cluster.running["slurmctld"]
-    controller.send_signal(signal.SIGSTOP)
-    with ThreadPoolExecutor() as pool:
-        try:
-            submission = pool.submit(rest.submit, "echo >> runs")
-            until(lambda: "Socket timed out" in caplog.text)
-        finally:
-            controller.send_signal(signal.SIGCONT)
-        assert runs(rest, cluster, submission.result()) == 1
+    assert runs(rest, cluster, submit_during_a_stall(rest, cluster, caplog)) == 1
 
 
 def test_a_job_that_was_purged_before_we_looked_is_not_sent_again(proxied, proxy, cluster):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.cluster import until
+from support.faults import runs, submit_during_a_stall
 from support.jobs import GATED, Jobs, ending
 
 import pydrmaa_slurm
@@ -22,13 +23,6 @@ def impatient(cluster):
     (Path.home() / ".slurm_drmaa.conf").write_text("submit_retry_seconds: 1")
     with Jobs(pydrmaa_slurm, "slurm") as jobs:
         yield jobs
-
-
-def runs(slurm, cluster, job):
-    """How often the job that appends to the file `runs` has run, once nothing is left in the queue."""
-    assert ending(slurm.wait(job)) == 0
-    until(lambda: not cluster.run("squeue", "-h"))
-    return len(Path("runs").read_text())
 
 
 def test_an_outage_fails_no_job_and_is_logged_once(slurm, cluster, caplog, wrap):
@@ -134,15 +128,7 @@ def test_whatever_is_lost_exactly_one_job_results(slurm, cluster, wrap, monkeypa
 
 
 def test_a_controller_that_stalls_and_then_takes_the_job(slurm, cluster, caplog):
-    controller = cluster.running["slurmctld"]
-    controller.send_signal(signal.SIGSTOP)
-    with ThreadPoolExecutor() as pool:
-        try:
-            submission = pool.submit(slurm.submit, "echo >> runs")
-            until(lambda: "Socket timed out" in caplog.text)
-        finally:
-            controller.send_signal(signal.SIGCONT)
-        assert runs(slurm, cluster, submission.result()) == 1
+    assert runs(slurm, cluster, submit_during_a_stall(slurm, cluster, caplog)) == 1
 
 
 def test_an_array_that_ran_and_was_purged_before_we_looked_is_found_in_accounting(slurm, cluster, wrap):
