@@ -15,8 +15,10 @@ def summary(slurm, job, timeout=60):
 
 
 def test_a_time_limit_kills_and_a_soft_limit_warns(slurm, cluster):
-    limited = slurm.start(native="-t 1", errorPath=":err")
-    warned = slurm.start(prelude="trap 'exit 42' USR1", hardWallclockTimeLimit=600, softWallclockTimeLimit=1)
+    # Slurm checks limits every 30 s, so none is due until both jobs have been seen running.
+    limited = slurm.start(native="-t 10", errorPath=":err")
+    warned = slurm.start(prelude="trap 'exit 42' USR1", hardWallclockTimeLimit=1200, softWallclockTimeLimit=600)
+    cluster.run("scontrol", "update", f"JobId={warned}", "EndTime=now+600")  # as if 600 s had passed
     cluster.run("scontrol", "update", f"JobId={limited}", "EndTime=now+2")
     assert summary(slurm, limited, 120) == ("SIGTERM", "TIMEOUT")
     assert "DUE TO TIME LIMIT" in Path("err").read_text()
