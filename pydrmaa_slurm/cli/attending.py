@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
-from typing import NoReturn
 
 import attrs
 
@@ -22,23 +21,10 @@ from ..submitting.folders import check_working_directory
 from ..tracking.job import Job
 from .relay import Relay
 from .reports import explained
+from .stopping import Stopped, undisturbed
 
 _TICK = 0.1  # seconds between two looks at the output
 _QUIET = 1.0  # seconds in the queue that are not worth a word
-
-
-class Stopped(KeyboardInterrupt):
-    def __init__(self, number: int) -> None:
-        self.number = number
-
-
-def stop_on_signals() -> None:
-    def stop(number: int, _: object) -> NoReturn:
-        raise Stopped(number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, stop)
 
 
 def attend(
@@ -79,7 +65,9 @@ def _follow(futures: Sequence[JobFuture], relay: Relay) -> None:
                 relay.say(f"job {task.id} has started on {status.hosts}")
                 announced = False
             relay.tick(future, task)
-            if wait([future], _TICK).done and not task.status.ended:
+            with undisturbed():  # cancelling the future takes the locks that `wait` does
+                is_done = bool(wait([future], _TICK).done)
+            if is_done and not task.status.ended:
                 future.result()  # the job can no longer be followed, and this says why
         relay.finish(future, task)
 

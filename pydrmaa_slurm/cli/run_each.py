@@ -15,10 +15,11 @@ from ..executor.options import describe_many
 from ..model.descriptor import JobDescriptor
 from ..tracking.job import Job
 from . import reports
-from .attending import attend, stop_on_signals
+from .attending import attend
 from .command_file import Line, read_commands
 from .console import FAILURE, complain, say, show, show_json
 from .relay import Relay
+from .stopping import stop_on_signals, undisturbed
 
 _WIDEST = 200  # characters of a command or an error in the summary
 
@@ -94,8 +95,9 @@ class Progress(Relay):
             self._failed += not future.job.status.succeeded
 
         self._bar.total = len(futures)
-        for future in futures:
-            future.add_done_callback(on_end)
+        with undisturbed():
+            for future in futures:
+                future.add_done_callback(on_end)
         return futures
 
     def tick(self, future: JobFuture, task: Job) -> None:

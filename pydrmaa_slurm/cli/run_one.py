@@ -9,9 +9,10 @@ from ..executor import Executor, JobFuture
 from ..executor.failures import ending
 from ..template import JobTemplate
 from . import reports
-from .attending import attend, stop_on_signals
+from .attending import attend
 from .console import complain, say, show, show_json
 from .relay import Relay
+from .stopping import stop_on_signals
 
 
 def run(arguments: argparse.Namespace) -> int:

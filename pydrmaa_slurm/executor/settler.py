@@ -39,7 +39,8 @@ class Settler:
         self._ended: deque[Job] = deque()
         self._doomed: list[Job] = []  # to be cancelled, because a job that they wait for has failed
         self._unwanted: set[Job] = set()  # by `cancel`
-        self._submissions = self._waits = 0  # under way
+        self._submitters: set[int] = set()  # threads
+        self._waits = 0  # under way
         self._awaited: JobFuture | None = None
         self._thread: threading.Thread | None = None
         self.tracker.ledger.listener = self._on_end
@@ -67,21 +68,22 @@ class Settler:
     @contextmanager
     def submitting(self) -> Iterator[None]:
         """`wait` counts a submission that another thread has begun."""
-        with self._idle:
-            self._submissions += 1
+        thread = threading.get_ident()
         try:
+            with self.tracker.lock:
+                self._submitters.add(thread)
             yield
         finally:
-            with self._idle:
-                self._submissions -= 1
+            with self.tracker.lock:
+                self._submitters.discard(thread)
                 self._idle.notify_all()
 
     def wait(self, timeout: float = math.inf, jobs: Sequence[Job] | None = None) -> None:
         """Until these jobs, or all, have ended, and every callback has run."""
         deadline = time.monotonic() + timeout
-        with self._idle:
+        with self.tracker.lock:
             while time.monotonic() < deadline and (
-                self._submissions
+                self._submitters - {threading.get_ident()}  # Ctrl-C may have left this one in
                 or self._callbacks.busy
                 or (self._futures if jobs is None else any(job in self._futures for job in jobs))
             ):

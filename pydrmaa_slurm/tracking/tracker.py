@@ -80,8 +80,8 @@ class Tracker(ForkSafe):
             job.tasks = [Job(JobId(f"{number}_{index}{suffix}"), status, since) for index in descriptor.array.indices()]
         own = job.tasks if by_task and job.tasks else [job]
         with self.lock:
+            self._add([*(job.tasks or ()), job])  # first, or Ctrl-C could leave a job awaited that is not watched
             self.ledger.unreaped.update(dict.fromkeys(own))
-            self._add([*(job.tasks or ()), job])
         if self._is_told:  # of what happened to it before it was tracked
             self._tell([each.id for each in job.tasks or [job]])
         return own

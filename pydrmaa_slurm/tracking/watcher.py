@@ -19,7 +19,7 @@ _LINGER = 1  # seconds for which an idle thread waits for the next job
 
 
 class Watcher:
-    """Hold the lock of `changed` for every call but `poll` and `hear`."""
+    """Hold `lock` for every call but `poll` and `hear`. Taken through a condition, Ctrl-C can leave it held."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Watcher:
         on_end: Callable[[Job], None],
         is_told: bool,
     ) -> None:
-        self._backend, self._cluster, self._changed = backend, cluster, changed
+        self._backend, self._cluster, self._lock, self._changed = backend, cluster, lock, changed
         self._max_age, self._on_end, self._is_told = max_age, on_end, is_told
         self.live: dict[Job, Job | None] = {}  # each with its array, if that is tracked too
         self.waiters = 0
@@ -106,7 +106,7 @@ class Watcher:
         try:
             self.poll(jobs, sum_up=False)
         except Exception:  # the thread will meet it too, and knows what to do
-            with self._changed:
+            with self._lock:
                 self.tell()
 
     def poll(self, jobs: Sequence[Job], *, sum_up: bool = True) -> None:
@@ -133,13 +133,13 @@ class Watcher:
                 del jobs  # or those that have ended would stay in memory until the next round
         except BaseException as error:
             log.exception("the job watcher died")
-            with self._changed:
+            with self._lock:
                 self._running, self.failure = False, error
                 self._begun = self._finished
                 self._changed.notify_all()
 
     def _next_round(self) -> list[Job]:
-        with self._changed:
+        with self._lock:
             while self._wake.wait_for(lambda: self.live or self._closed, _LINGER) and not self._closed:
                 now = time.monotonic()
                 if self._demanded > self._begun or (wait := self._due(now) - now) <= 0:
@@ -169,7 +169,7 @@ class Watcher:
             log.warning("Slurm does not answer; jobs keep their last known state: %s", outage.text)
         elif self._outage and not outage:
             log.info("Slurm answers again")
-        with self._changed:
+        with self._lock:
             if outage:
                 self._pace.excite(time.monotonic())
             elif not self._outage:
@@ -189,7 +189,7 @@ class Watcher:
 
     def _record(self, answers: Mapping[Job, JobStatus | None], began: float, sum_up: bool) -> None:
         """Without `sum_up`, the status of an array that goes on is left to be worked out when it is asked for."""
-        with self._changed:
+        with self._lock:
             now = time.monotonic()
             fresh_until = expiry(began, now, self._max_age)
             arrays = self._arrays_of(answers)
