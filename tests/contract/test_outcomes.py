@@ -51,9 +51,9 @@ def test_a_stream_that_cannot_be_opened_aborts_the_job_with_a_reason(jobs):
 
 
 def test_a_deadline_that_can_no_longer_be_met_aborts_the_job(jobs):
-    soon = time.strftime("%Y/%m/%d %H:%M:%S", time.localtime(time.time() + 62))
+    soon = time.strftime("%Y/%m/%d %H:%M:%S", time.localtime(time.time() + 65))
     job = jobs.hold(deadlineTime=soon, hardWallclockTimeLimit=b"60")
-    time.sleep(3)
+    time.sleep(6)
     jobs.control(job, "release")
     info = jobs.wait(job)
     assert (ending(info), info.resourceUsage["state"]) == ("aborted", "DEADLINE")

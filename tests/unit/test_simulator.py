@@ -54,16 +54,16 @@ def test_as_many_jobs_run_at_once_as_there_are_cores(sim):
 @pytest.mark.usefixtures("short_minutes")
 def test_time_limits_and_warnings(sim):
     limited = sim.submit(GATED, "-t 1")
-    warned = sim.submit(f"trap 'exit 42' USR1; {GATED}", hardWallclockTimeLimit=600, softWallclockTimeLimit=60)
+    warned = sim.submit(f"trap 'exit 42' USR1; {GATED}", hardWallclockTimeLimit=600, softWallclockTimeLimit=240)
     info = sim.wait(limited)
     assert (ending(info), info.resourceUsage["state"], ending(sim.wait(warned))) == ("SIGTERM", "TIMEOUT", 42)
 
 
 @pytest.mark.usefixtures("short_minutes")
 def test_suspended_time_does_not_count(sim):
-    job = sim.start(native="-t 2")
+    job = sim.start(native="-t 4")
     sim.control(job, "suspend")
-    time.sleep(2.5)
+    time.sleep(4.5)
     Path("go").touch()
     sim.control(job, "resume")
     assert ending(sim.wait(job)) == 0
