@@ -64,7 +64,7 @@ def test_a_very_long_queue_is_never_listed_where_there_are_bare_states(proxied, 
     assert bool(listings(proxy)) == (cluster.release < "23.11")
 
 
-def test_a_long_queue_is_not_listed_again_for_a_few_jobs(proxied, proxy, long_queue):
+def test_a_long_queue_is_not_listed_again_for_a_few_jobs(proxied, proxy, cluster, long_queue):
     held, running = proxied.hold(), proxied.start()
     tasks = proxied.bulk(range(1, 4), "exit $SLURM_ARRAY_TASK_ID", f"--array=%1 -d afterany:{running}")
     time.sleep(1.1)
@@ -72,7 +72,7 @@ def test_a_long_queue_is_not_listed_again_for_a_few_jobs(proxied, proxy, long_qu
     proxy.calls.clear()
     proxied.control(running, "terminate")
     assert [ending(proxied.wait(job)) for job in (running, *tasks)] == ["SIGTERM", 1, 2, 3]
-    assert listings(proxy) <= 1
+    assert listings(proxy) <= (1 if cluster.release < "23.11" else 0)
     proxied.control(held, "release")
     assert ending(proxied.wait(held)) == 0
 
