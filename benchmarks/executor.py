@@ -8,9 +8,9 @@ from pathlib import Path
 from clusters import fresh_cluster
 
 from pydrmaa_slurm import Executor
-from pydrmaa_slurm.backends.script import batch_script
 from pydrmaa_slurm.config import Config
 from pydrmaa_slurm.executor.options import describe_many
+from pydrmaa_slurm.slurm.script import batch_script
 
 
 def commands(count):

@@ -10,9 +10,9 @@ import timeit
 import tracemalloc
 
 import pydrmaa_slurm
+from pydrmaa_slurm.client.describe import layers
+from pydrmaa_slurm.client.describe.describe import describe
 from pydrmaa_slurm.config import Config
-from pydrmaa_slurm.describing import layers
-from pydrmaa_slurm.describing.describe import describe
 from pydrmaa_slurm.libdrmaa import library_path
 
 ORDINARY = "-A lab --partition=main --time=36:00:00 --nodes=1 --ntasks=8 -c 2 --mem=16G --gres=gpu:1 -o logs/%j.out"

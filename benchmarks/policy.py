@@ -7,8 +7,8 @@ from pathlib import Path
 from overheads import best, report
 
 from pydrmaa_slurm import JobTemplate
+from pydrmaa_slurm.client.describe.describe import describe
 from pydrmaa_slurm.config import Config
-from pydrmaa_slurm.describing.describe import describe
 from pydrmaa_slurm.policy import LuaPolicy, judge
 
 SCRIPT = Path(__file__).parents[1] / "examples/policy/job_submit.lua"

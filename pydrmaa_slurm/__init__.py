@@ -84,8 +84,8 @@ from .errors import (
 from .version import VERSION, __version__
 
 if TYPE_CHECKING:
+    from .client.explain import explain
     from .executor import Executor, JobFailedException, JobFuture, PartlySubmittedException
-    from .explanation import explain
     from .model.descriptor import JobDescriptor
     from .model.outcome import JobInfo
     from .session import Session
@@ -93,7 +93,7 @@ if TYPE_CHECKING:
 else:  # loaded on first use, which keeps the import and the command's start quick
     _LAZY = {
         **dict.fromkeys(("Executor", "JobFailedException", "JobFuture", "PartlySubmittedException"), "executor"),
-        "explain": "explanation",
+        "explain": "client.explain",
         "JobDescriptor": "model.descriptor",
         "JobInfo": "model.outcome",
         "Session": "session",

@@ -12,7 +12,7 @@ from .template import JobTemplate, as_text
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .client import Client
+    from .client.client import Client
     from .policy import PolicySource
 
 _opening = ForkSafe()
@@ -88,7 +88,7 @@ class Session:
 
     @staticmethod
     def initialize(contactString: str | bytes | None = None, *, policy: "PolicySource | None" = None) -> None:
-        from .client import Client
+        from .client.client import Client
 
         global _client
         if _client is None:

@@ -11,7 +11,7 @@ from .base import Backend
 __all__ = ["Backend", "connect", "default_contact"]
 
 ENTRY_POINT_GROUP = "pydrmaa_slurm.backends"
-_BUILT_IN = ("slurm", "sim", "rest")
+_BUILT_IN = {"slurm": ".commands.backend", "sim": ".sim.backend", "rest": ".rest.backend"}
 
 
 def default_contact() -> str:
@@ -33,7 +33,7 @@ def _factory(name: str) -> Any:
     if name == "rest" and not find_spec("urllib3"):
         raise DrmsInitException("the rest backend needs urllib3: install pydrmaa-slurm with its extra [rest]")
     if name in _BUILT_IN:
-        return import_module(f".{name}.backend", __name__).connect
+        return import_module(_BUILT_IN[name], __name__).connect
     from importlib.metadata import entry_points
 
     plugins = entry_points(group=ENTRY_POINT_GROUP)

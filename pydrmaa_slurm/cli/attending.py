@@ -12,13 +12,13 @@ from contextlib import contextmanager, suppress
 
 import attrs
 
+from ..client.submit.folders import check_working_directory
+from ..client.track.job import Job
 from ..errors import InvalidAttributeValueException
 from ..executor import Executor, JobFuture
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..model.status import QUEUED_STATES
-from ..submitting.folders import check_working_directory
-from ..tracking.job import Job
 from .relay import Relay
 from .reports import explained
 from .stopping import Stopped, undisturbed

@@ -15,7 +15,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from ..client import Client
+    from ..client.client import Client
     from ..const import JobControlAction
     from . import reports
 

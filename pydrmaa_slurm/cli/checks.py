@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from .. import backends, config
 from ..backends.base import Backend, Traits
+from ..client.track.pace import SLOWEST
 from ..errors import AuthorizationException, DrmaaException, InvalidContactStringException
 from ..libdrmaa import library_path
 from ..model.job_id import JobId
 from ..policy.loading import configured_policy
-from ..tracking.pace import SLOWEST
 from .console import one_line
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"

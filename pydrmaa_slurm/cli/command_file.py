@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from native_spec_grammar.limits import MAX_ARRAY_TASKS
 
-from ..describing.command import check_text
+from ..client.describe.command import check_text
 from ..errors import InvalidArgumentException
 
 MAX_SIZE = 256 * 1024 * 1024  # bytes

@@ -31,8 +31,8 @@ def main(arguments: argparse.Namespace) -> int:
     import attrs
 
     from .. import backends, config
+    from ..client.explain import explain, explain_on
     from ..errors import DrmCommunicationException, DrmsInitException
-    from ..explanation import explain, explain_on
     from ..policy import Site
     from ..policy.loading import configured_policy, load_policy
     from ..template import JobTemplate

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
+from ..client.track.job import Job
 from ..executor import JobFuture, logs
 from ..executor.outcomes import FILE_PATIENCE
 from ..model import patterns
@@ -14,7 +15,6 @@ from ..model.descriptor import JobDescriptor
 from ..model.file_names import known_fields
 from ..model.job_id import JobId
 from ..model.outcome import job_info
-from ..tracking.job import Job
 from . import console
 
 _BLOCK = 1 << 20

@@ -7,10 +7,10 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from ..backends import default_contact
-from ..client import Client
+from ..client.client import Client
+from ..client.track.job import Job
 from ..errors import InvalidContactStringException
 from ..model.outcome import JobInfo, job_info, signal_number
-from ..tracking.job import Job
 from .console import say, show
 
 if TYPE_CHECKING:

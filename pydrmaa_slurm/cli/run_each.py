@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from native_spec_grammar.values.hosts import ranges_of
 
+from ..client.track.job import Job
 from ..executor import Executor, JobFailedException, JobFuture, PartlySubmittedException
 from ..executor.failures import ending
 from ..executor.options import describe_many
 from ..model.descriptor import JobDescriptor
-from ..tracking.job import Job
 from . import reports
 from .attending import attend
 from .command_file import Line, read_commands

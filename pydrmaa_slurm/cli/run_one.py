@@ -3,8 +3,8 @@
 import argparse
 import shlex
 
-from ..describing.command import NeedsShell
-from ..describing.describe import describe
+from ..client.describe.command import NeedsShell
+from ..client.describe.describe import describe
 from ..executor import Executor, JobFuture
 from ..executor.failures import ending
 from ..template import JobTemplate

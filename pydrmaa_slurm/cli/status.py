@@ -15,7 +15,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from ..client import Client
+    from ..client.client import Client
     from . import reports
 
     with closing(Client(reports.lasting(arguments.contact))) as client:

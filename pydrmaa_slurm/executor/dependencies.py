@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
+from ..client.submit.bulk import depending
+from ..client.track.job import Job
+from ..client.track.ledger import Ledger
 from ..errors import ConflictingAttributeValuesException
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
-from ..submitting.bulk import depending
-from ..tracking.job import Job
-from ..tracking.ledger import Ledger
 
 
 def has_failed(job: Job) -> bool:

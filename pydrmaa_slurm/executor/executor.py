@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ..backends import default_contact
-from ..client import Client
+from ..client.client import Client
+from ..client.submit.bulk import depending, pack
+from ..client.track.job import Job
 from ..errors import DrmaaException, InvalidArgumentException, NoActiveSessionException
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
 from ..policy import PolicySource
-from ..submitting.bulk import depending, pack
-from ..tracking.job import Job
 from .dependencies import after_success
 from .failures import PartlySubmittedException
 from .future import JobFuture

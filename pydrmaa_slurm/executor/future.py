@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from ..client.track.job import Job
 from ..errors import DrmaaException
 from ..model.descriptor import JobDescriptor
 from ..model.outcome import JobInfo
 from ..model.status import QUEUED_STATES, JobStatus
-from ..tracking.job import Job
 from . import logs
 
 if TYPE_CHECKING:

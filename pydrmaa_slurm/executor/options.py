@@ -13,9 +13,9 @@ import attrs
 
 from native_spec_grammar.limits import MAX_ARRAY_TASKS
 
+from ..client.describe.command import check_text
+from ..client.describe.describe import describe
 from ..config import Config
-from ..describing.command import check_text
-from ..describing.describe import describe
 from ..errors import ConflictingAttributeValuesException, InvalidArgumentException
 from ..model import patterns
 from ..model.descriptor import JobDescriptor

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 import attrs
 
-from ..client import Client
+from ..client.client import Client
+from ..client.track.job import Job
 from ..errors import DrmaaException
 from ..model import patterns
 from ..model.job_id import JobId
 from ..model.outcome import JobInfo, job_info
-from ..tracking.job import Job
 from . import logs
 from .failures import JobFailedException
 from .future import JobFuture

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 
-from ..client import Client
+from ..client.client import Client
+from ..client.track.job import Job
 from ..const import JobControlAction
 from ..errors import AuthorizationException, DrmaaException, InternalException, NoActiveSessionException
 from ..model.descriptor import JobDescriptor
-from ..tracking.job import Job
 from .callbacks import Callbacks
 from .dependencies import Dependents, has_failed
 from .future import JobFuture

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm.backends.base import Traits
-from pydrmaa_slurm.backends.script import batch_script
+from pydrmaa_slurm.client.submit.bulk import pack
 from pydrmaa_slurm.config import Config
 from pydrmaa_slurm.executor.options import describe_many
-from pydrmaa_slurm.submitting.bulk import pack
+from pydrmaa_slurm.slurm.script import batch_script
 
 AWKWARD = ["", "a b", "'\"\\", "$(touch x) `y` *", "\r\n#SBATCH -H\n", b"\xff\x01\x7f", "é", "$drmaa_hd_ph$", "%j"]
 

@@ -15,7 +15,7 @@ import pytest
 from support.cluster import Cluster
 
 from pydrmaa_slurm import DeniedByDrmException, DrmaaException, JobTemplate
-from pydrmaa_slurm.client import Client
+from pydrmaa_slurm.client.client import Client
 from pydrmaa_slurm.policy import LuaPolicy
 from pydrmaa_slurm.policy.lua.codes import named_codes
 
@@ -233,7 +233,7 @@ def test_messages_on_an_accepted_job_are_logged_by_both(bench):
 
 
 def test_a_reservation_made_during_a_session_is_seen(bench, monkeypatch):
-    monkeypatch.setattr("pydrmaa_slurm.submitting.screening._SOONEST_REFRESH", 0)
+    monkeypatch.setattr("pydrmaa_slurm.client.submit.screening._SOONEST_REFRESH", 0)
     job = JobTemplate(remoteCommand="true")
     job.nativeSpecification = doing("show('known', slurm.reservations.late ~= nil) return -1", "--reservation=late")
     with closing(Client("slurm", OBEDIENT)) as client:

@@ -11,9 +11,9 @@ from support.jobs import Jobs
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm import cli
-from pydrmaa_slurm.client import Client
+from pydrmaa_slurm.client.client import Client
+from pydrmaa_slurm.client.submit import screening
 from pydrmaa_slurm.policy import Refusal, Site, current_site, tell
-from pydrmaa_slurm.submitting import screening
 
 REFUSED = "sbatch: error: Batch job submission failed: Unspecified error"
 RENAMING = "import attrs\ndef policy(job):\n    return attrs.evolve(job, name=job.name + '-site')\nother = policy\n"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm.backends.rest.marks import marked, tag_in
-from pydrmaa_slurm.client import Client
+from pydrmaa_slurm.client.client import Client
 
 EVERYWHERE = [
     *("-N2 -c3", "-w n1,n2", "-w n[1-3] -n2", "-x n[1-2]", "-N1-2 --use-min-nodes", "-n3 --spread-job", "-B 1:2:1"),

@@ -7,7 +7,7 @@ import pytest
 from support.cluster import until
 from support.jobs import ending
 
-from pydrmaa_slurm.tracking import forgotten
+from pydrmaa_slurm.client.track import forgotten
 
 BLIND = "echo 'Unable to contact slurm controller (connect failure)' >&2; exit 1"
 

@@ -10,8 +10,8 @@ from support.faults import runs, submit_during_a_stall
 from support.jobs import GATED, Jobs, ending
 
 import pydrmaa_slurm
-from pydrmaa_slurm.backends.slurm import commands
-from pydrmaa_slurm.backends.slurm.backend import SlurmBackend
+from pydrmaa_slurm.backends.commands import process as commands
+from pydrmaa_slurm.backends.commands.backend import SlurmBackend
 
 pytestmark = pytest.mark.cluster("recorded")
 

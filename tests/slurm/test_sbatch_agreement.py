@@ -14,7 +14,7 @@ import pytest
 from native_spec_grammar import parse
 from native_spec_grammar.options import BY_LETTER, BY_NAME
 from pydrmaa_slurm import DeniedByDrmException, explain
-from pydrmaa_slurm.model.request import MEM_PER_CPU, controller_request
+from pydrmaa_slurm.slurm.job_desc import MEM_PER_CPU, controller_request
 
 UNSET = {65534, 4294967294}
 USE_DEFAULTS = 0b1111 << 25  # added on the wire, for a job without account, partition, QOS and wckey

@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import product
 
 import pydrmaa_slurm as drmaa
-from pydrmaa_slurm.client import Client
+from pydrmaa_slurm.client.client import Client
 from pydrmaa_slurm.testing import SimCluster
 
 from .cluster import Cluster, until

@@ -13,7 +13,7 @@ from support.twins import SITE, write_conf
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm.cli import main
-from pydrmaa_slurm.client import Client
+from pydrmaa_slurm.client.client import Client
 from pydrmaa_slurm.testing import SimCluster
 from pydrmaa_slurm.twin.allocating.usable import Use, usable_cpus
 from pydrmaa_slurm.twin.cluster import Consumable, Memory, Shape

@@ -9,7 +9,7 @@ import pytest
 
 import pydrmaa_slurm as drmaa
 from native_spec_grammar import OPTIONS
-from pydrmaa_slurm.describing.timestamps import read_timestamp
+from pydrmaa_slurm.client.describe.timestamps import read_timestamp
 
 
 def describe(native="", **attributes):

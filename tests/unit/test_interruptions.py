@@ -13,7 +13,7 @@ from support.jobs import passes_in_a_fork
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm.cli import main
-from pydrmaa_slurm.tracking.tracker import Tracker
+from pydrmaa_slurm.client.track.tracker import Tracker
 
 
 @contextmanager

@@ -9,9 +9,8 @@ from support.jobs import output_of, python
 
 import pydrmaa_slurm
 
-LAYERS = ["version const errors forking", "model template config", "policy twin", "backends describing", "submitting",
-          "tracking", "controlling", "client explanation", "session executor", "libdrmaa", "cli testing",
-          "pytest_plugin", "__init__ __main__"]  # fmt: skip
+LAYERS = ["version const errors forking", "model template config", "slurm", "policy twin", "backends", "client",
+          "session executor", "libdrmaa", "cli testing", "pytest_plugin", "__init__ __main__"]  # fmt: skip
 
 
 def public(thing):

@@ -8,7 +8,7 @@ import pytest
 from support.jobs import Jobs, ending
 
 import pydrmaa_slurm as drmaa
-from pydrmaa_slurm.tracking import ledger
+from pydrmaa_slurm.client.track import ledger
 
 PLUGIN = """
 import itertools

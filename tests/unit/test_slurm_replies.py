@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from support.jobs import ending
 
+from pydrmaa_slurm.backends.commands import sacct, squeue
+from pydrmaa_slurm.backends.commands.process import Reply
 from pydrmaa_slurm.backends.rest import accounting, records
-from pydrmaa_slurm.backends.slurm import sacct, squeue
-from pydrmaa_slurm.backends.slurm.commands import Reply
 from pydrmaa_slurm.model.job_id import JobId
 from pydrmaa_slurm.model.outcome import drmaa_state, job_info
 

@@ -7,7 +7,7 @@ from native_spec_grammar import render
 
 from ...model.counts import counts_before_gpus, derive_counts, hints, passed_on
 from ...model.descriptor import JobDescriptor
-from ...model.request import INFINITE16, controller_request, slurm_pattern
+from ...slurm.job_desc import INFINITE16, controller_request, slurm_pattern
 from .api import Json
 from .refusals import Inexpressible
 

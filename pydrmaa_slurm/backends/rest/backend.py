@@ -12,10 +12,10 @@ from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.site import Site
 from ...model.status import USER_HOLD, JobStatus
+from ...slurm.script import launcher_directory
 from ..base import Backend, Statuses, Traits
+from ..commands.sbatch import tag_in as tag_in_command
 from ..controller import await_state, error_pattern
-from ..script import launcher_directory
-from ..slurm.sbatch import tag_in as tag_in_command
 from . import accounting, records, settings
 from .address import read_address
 from .api import Api, reading

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from native_spec_grammar.values.arrays import read_array
 
 from ...model.outcome import read_wait_status
-from ...model.request import NO_VAL
 from ...model.status import FINAL_STATES, JobStatus
+from ...slurm.job_desc import NO_VAL
 from .api import Json
 
 # In Slurm's own words a flag stands in for the state, and the first of these wins.

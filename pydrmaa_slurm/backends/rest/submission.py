@@ -11,9 +11,9 @@ import attrs
 from ...errors import DeniedByDrmException, DrmaaException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...slurm.script import batch_script, launcher_directory, launcher_streams
 from ..base import ReplyLost
 from ..controller import spelling_hints
-from ..script import batch_script, launcher_directory, launcher_streams
 from .api import Api, Json
 from .as_fields import as_fields
 from .as_options import as_options, unsay_tasks

@@ -10,7 +10,7 @@ from contextlib import suppress
 import attrs
 
 from ...errors import AuthorizationException
-from ..environment import TOKEN
+from ...slurm.environment import TOKEN
 
 _LONGEST = 65536
 _AS_SAVED = re.compile(rf"""(?:export\s+)?(?:{TOKEN}=)?(["']?)([\w.~+/-]{{16,}}=*)\1""", re.ASCII)

@@ -10,7 +10,7 @@ import attrs
 
 from ...model.counts import counts_before_gpus, passed_on
 from ...model.descriptor import JobDescriptor
-from ..environment import TOKEN, current_umask, exported, passage
+from ...slurm.environment import TOKEN, current_umask, exported, passage
 from .tokens import Token
 
 log = logging.getLogger(__name__)

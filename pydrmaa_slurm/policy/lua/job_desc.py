@@ -6,7 +6,7 @@ import shlex
 
 from ...model import patterns
 from ...model.descriptor import JobDescriptor
-from ...model.request import MEM_PER_CPU, controller_request
+from ...slurm.job_desc import MEM_PER_CPU, controller_request
 
 _USE_DEFAULT = {
     "account": 1 << 25,

@@ -8,7 +8,7 @@ import attrs
 from ....model import patterns
 from ....model.descriptor import JobDescriptor
 from ....model.file_names import known_fields
-from ...script import batch_script, launcher_streams, quote, script_opens
+from ....slurm.script import batch_script, launcher_streams, quote, script_opens
 from ..records import Origin, Task
 from .shepherd import Direct
 

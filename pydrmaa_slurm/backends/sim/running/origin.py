@@ -3,7 +3,7 @@
 import os
 
 from ....model.descriptor import JobDescriptor
-from ...environment import CARRIER, TOKEN, current_umask, exported, passage
+from ....slurm.environment import CARRIER, TOKEN, current_umask, exported, passage
 from ..records import Origin
 from .variables import GPU_VARIABLES
 

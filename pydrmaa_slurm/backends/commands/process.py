@@ -1,0 +1,92 @@
+"""Run Slurm's commands, and turn their failures into DRMAA's exceptions."""
+
+import errno
+import logging
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from ...errors import (
+    DrmaaException,
+    DrmCommunicationException,
+    InvalidAttributeValueException,
+)
+from ...forking import ForkSafe
+from ...slurm.environment import ambient
+from ..base import ReplyLost
+from ..controller import TIMEOUT, failure_kind
+
+log = logging.getLogger(__name__)
+
+
+_FILTERS = ("SQUEUE_", "SCANCEL_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML")
+_FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+_COMPLAINT = "error|fatal|unrecognized option| for job "
+
+_spawning = ForkSafe()  # a fork in mid-spawn would inherit our pipes and keep them open
+
+
+class Reply(NamedTuple):
+    program: str
+    code: int
+    output: str
+    messages: str
+
+    @property
+    def complained(self) -> bool:
+        """The status alone will not do: it is always 0 in a process that ignores SIGCHLD."""
+        return bool(self.messages) and (
+            self.code > 0 or (self.code == 0 and bool(re.search(_COMPLAINT, self.messages)))
+        )
+
+    def failure(self) -> DrmaaException:
+        """With Slurm's own words. A command that dies without any may have done its work."""
+        if not self.complained:
+            return ReplyLost(f"{self.program} ended with status {self.code} and no answer. {self.messages}".strip())
+        return failure_kind(self.messages)(self.messages)
+
+
+def run(command: Sequence[str], environment: Mapping[str, str] | None = None, timeout: float | None = None) -> Reply:
+    """Without an environment, the command gets ours, less all that would filter or reformat its answer."""
+    if environment is None:
+        environment = {name: value for name, value in ambient().items() if not name.startswith(_FILTERS)} | _FORMATS
+    timeout = timeout or TIMEOUT
+    log.debug("running %s", command[:50])
+    with _spawn(command, environment) as process:
+        try:
+            output, messages = process.communicate(timeout=timeout)
+        except BaseException as error:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)  # the group: sites wrap these commands in scripts
+                process.wait()
+            if isinstance(error, subprocess.TimeoutExpired):
+                said = (error.stderr or b"").decode(errors="replace")
+                raise ReplyLost(f"{command[0]} gave no answer in {timeout:g} s. {said}".strip()) from None
+            raise
+    return Reply(command[0], process.returncode, os.fsdecode(output), messages.decode(errors="replace").strip())
+
+
+def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    try:
+        with _spawning.lock:
+            return subprocess.Popen(
+                command,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for us to handle
+            )
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise InvalidAttributeValueException("the job's environment and options are too large to pass on") from None
+        raise DrmCommunicationException(f"cannot run {command[0]}: {error.strerror}") from error
+
+
+def on_cluster(cluster: str | None) -> list[str]:
+    return [f"--clusters={cluster}"] if cluster else []

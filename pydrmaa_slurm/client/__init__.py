@@ -1,0 +1,1 @@
+"""Describe, submit, track and control jobs, on any backend."""

@@ -1,0 +1,1 @@
+"""What we know of Slurm, whichever way it is reached."""
