@@ -62,6 +62,7 @@ def connect(argument: str) -> "SimBackend":
 class SimBackend(Backend):
     name = "SLURM simulator"
     is_local = True
+    is_exact = True
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler

@@ -43,13 +43,13 @@ class Controller:
         is_virtual = clock.virtual_now is not None
         self._most_active = math.inf if is_virtual else model.processes
         # A random start keeps other runs' ids, and so their log files, apart from ours.
-        self._last_number = 0 if is_virtual else 10_000_000 + int.from_bytes(os.urandom(4), "big") % 50_000_000
+        self.last_number = 0 if is_virtual else 10_000_000 + int.from_bytes(os.urandom(4), "big") % 50_000_000
         for reservation in model.cluster.reservations.values():
             self.expect(reservation)
 
     def take_number(self) -> int:
-        self._last_number += 1
-        return self._last_number
+        self.last_number += 1
+        return self.last_number
 
     def expect(self, reservation: Reservation) -> None:
         for when in filter(math.isfinite, (reservation.start, reservation.end)):

@@ -35,7 +35,10 @@ class Scheduler(ForkSafe):
 
     def after_fork(self) -> None:
         self._runner.disown()
+        last_number = self.controller.last_number
         self._start_empty()
+        if self.is_virtual:  # the child still tracks the parent's jobs, and must not take its own for them
+            self.controller.last_number = last_number
 
     def close(self) -> None:
         with self.lock:
