@@ -1,37 +1,48 @@
 """Run jobs with known outcomes while the cluster misbehaves, and count the wrong, lost and duplicated ones.
 
-The controller forgets a job two seconds after its end and is restarted every few seconds, sbatch
-loses requests and replies, and jobs are cancelled from outside. Needs root, Slurm, slurmdbd and MariaDB.
+The controller forgets a job two seconds after its end. It is restarted every few seconds, every other time after
+`kill -9`, which loses its newest jobs and reuses their numbers. sbatch loses requests and replies, and jobs are
+cancelled from outside. The client runs as an ordinary user. Needs root, Slurm, slurmdbd and MariaDB.
+
+An outcome may be unknown only for a job that was under way at a crash: Slurm itself may have lost that one.
 """
 
 import argparse
+import json
 import logging
 import os
 import random
 import shutil
+import subprocess
 import sys
-import threading
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from clusters import fresh_cluster
+from support.cluster import NOBODY
 
 import pydrmaa_slurm as drmaa
+from pydrmaa_slurm.client.track import missing
 
 THREADS = 8
 IN_FLIGHT = 6  # jobs that each thread submits before it waits for them
+UNSAVED = 6  # seconds for which the controller may put off saving its state
 
-# A job's name says whether its first sbatch is to lose the request or the reply.
+# A job's name says whether its first sbatch is to lose the request or the reply. Each job that Slurm takes is noted.
 LOSSY_SBATCH = """#!/bin/bash
-if [[ $* =~ --job-name=([0-9]+-(request|reply)) ]] && mkdir "lost/${{BASH_REMATCH[1]}}" 2>/dev/null; then
-    [ "${{BASH_REMATCH[2]}}" = request ] || {sbatch} "$@" >/dev/null 2>&1
+[[ $* =~ --job-name=([0-9]+-([a-z]+)) ]]
+name=${{BASH_REMATCH[1]}} loss=${{BASH_REMATCH[2]}}
+submit() {{ {sbatch} "$@" && echo "$name $EPOCHREALTIME" >> accepted; }}
+if [ "$loss" != none ] && mkdir "lost/$name" 2>/dev/null; then
+    [ "$loss" = request ] || submit "$@" >/dev/null 2>&1
     echo "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation" >&2
     exit 1
 fi
-exec {sbatch} "$@"
+submit "$@"
 """
 
 
@@ -44,67 +55,124 @@ class Plan(NamedTuple):
 
 def plan(number, chance):
     code = chance.randint(1, 127)
-    script, native, outcome = chance.choices(
-        [
-            ("exit 0", "", 0),
-            (f"sleep {chance.random():.2f}; exit {code}", "", code),
-            ("kill -USR2 $$", "", "SIGUSR2"),
-            ("sleep 600", "", "cancelled"),
-            ("exit 0", "--hold", "cancelled"),
-        ],
-        [45, 35, 10, 5, 5],
-    )[0]
-    loss = chance.choices(["none", "request", "reply"], [92, 3, 5])[0]
-    return Plan(f"{number}-{loss}", script, native, outcome)
+    kinds = [
+        ("exit 0", "", 0),
+        (f"sleep {chance.random():.2f}; exit {code}", "", code),
+        ("kill -USR2 $$", "", "SIGUSR2"),
+        ("sleep 600", "", "cancelled"),
+        ("exit 0", "--hold", "cancelled"),
+    ]
+    [(script, native, outcome)] = chance.choices(kinds, [45, 35, 10, 5, 5])
+    [loss] = chance.choices(["none", "request", "reply"], [92, 3, 5])
+    name = f"{number}-{loss}"
+    return Plan(name, f"echo {name} >> started; {script}", native, outcome)
 
 
 def submit(job):
     template = drmaa.JobTemplate(remoteCommand="/bin/sh", args=["-c", job.script], jobName=job.name)
-    template.nativeSpecification = f"-o /dev/null {job.native}"
+    template.nativeSpecification = f"-o /dev/null --no-requeue {job.native}"
     return drmaa.Session.runJob(template)
 
 
-def verdict(job, job_id):
-    info = drmaa.Session.wait(job_id, 300)
+def result(job, job_id, submitted):
+    info = drmaa.Session.wait(job_id, 600)
     state = info.resourceUsage["state"]
-    seen = "cancelled" if state == "CANCELLED" else info.exitStatus if info.hasExited else info.terminatedSignal
+    seen = info.terminatedSignal
+    if state == "CANCELLED":
+        seen = "cancelled"
+    elif info.hasExited:
+        seen = info.exitStatus
     looks_fine = not (info.exitStatus or info.hasSignal or info.wasAborted)
-    if seen == job.outcome and looks_fine == (job.outcome == 0) == (drmaa.Session.jobStatus(job_id) == "done"):
-        return "right"
-    print(job, info, file=sys.stderr)
-    return "lost" if state == "UNKNOWN" else "wrong"
+    is_done = drmaa.Session.jobStatus(job_id) == "done"
+    is_right = seen == job.outcome and looks_fine == is_done == (job.outcome == 0)
+    return {"name": job.name, "right": is_right, "fine": looks_fine or is_done, "info": info, "submitted": submitted}
 
 
-def work(jobs, cluster):
+def work(jobs):
+    submitted = time.time()
     ids = [submit(job) for job in jobs]
     for job, job_id in zip(jobs, ids, strict=True):
-        # Asked again until it shows, because the controller may be down.
+        # By name, because the number may be another job's, and again until it shows, as the controller may be down.
         while job.outcome == "cancelled" and drmaa.Session.jobStatus(job_id) != "failed":
-            cluster.run("scancel", job_id, check=False)
+            subprocess.run(["scancel", f"--name={job.name}"], capture_output=True)
             time.sleep(0.5)
-    return [verdict(job, job_id) for job, job_id in zip(jobs, ids, strict=True)]
+    return [result(job, job_id, submitted) | {"ended": time.time()} for job, job_id in zip(jobs, ids, strict=True)]
 
 
-def keep_restarting(cluster, chance, finished):
+def run_client(jobs):
+    """In a child, as an ordinary user. It opens its session first: that user may not be able to import us."""
+    logging.disable(logging.WARNING)  # every staged fault is logged
+    missing.RUNAWAY_SECONDS = 20  # or each job that a crash leaves alive in accounting would hold up a thread
+    batches = [jobs[start : start + IN_FLIGHT] for start in range(0, len(jobs), IN_FLIGHT)]
+    with drmaa.Session("slurm"), ThreadPoolExecutor(THREADS) as pool:
+        os.setgroups([])
+        os.setgid(NOBODY.pw_gid)
+        os.setuid(NOBODY.pw_uid)
+        results = [each for batch in pool.map(work, batches) for each in batch]
+    Path("results").write_text(json.dumps(results))
+
+
+def start_client(jobs):
+    child = os.fork()
+    if child == 0:
+        try:
+            run_client(jobs)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(0)
+    return child
+
+
+def keep_restarting(cluster, chance, client):
+    """Return the number of restarts and the times of the crashes."""
     restarts = 0
-    while not finished.wait(chance.uniform(2, 10)):
-        with cluster.outage():
-            time.sleep(chance.uniform(0, 4))
+    crashes = []
+    while True:
+        time.sleep(chance.uniform(2, 10))
+        if os.waitpid(client, os.WNOHANG)[0]:
+            return restarts, crashes
         restarts += 1
-    return restarts
+        if restarts % 2:
+            cluster.kill_controller()
+            crashes.append(time.time())
+        else:
+            cluster.stop("slurmctld")
+        time.sleep(chance.uniform(0, 4))
+        cluster.start_controller()
 
 
-def install_lossy_sbatch():
-    for folder in ("bin", "lost"):
+def prepare_folder():
+    for folder in ("work", "work/bin", "work/lost"):
         Path(folder).mkdir()
+        os.chown(folder, NOBODY.pw_uid, NOBODY.pw_gid)
+    os.chdir("work")
     Path("bin/sbatch").write_text(LOSSY_SBATCH.format(sbatch=shutil.which("sbatch")))
     Path("bin/sbatch").chmod(0o755)
     os.environ["PATH"] = f"{Path('bin').resolve()}:{os.environ['PATH']}"
 
 
-def count_jobs(cluster):
-    """The controller numbers jobs from 1, so the next id tells how many it has ever taken."""
-    return int(cluster.run("sbatch", "--parsable", "--hold", "--wrap=true")) - 1
+def judge(each, crashes):
+    if each["right"]:
+        return "right"
+    state = each["info"][-1]["state"]
+    met_a_crash = any(each["submitted"] - UNSAVED < crash < each["ended"] for crash in crashes)
+    if met_a_crash and not each["fine"] and state in ("UNKNOWN", "NODE_FAIL"):
+        return "lost by Slurm"
+    print(each, file=sys.stderr)
+    return "lost" if state == "UNKNOWN" else "wrong"
+
+
+def count_duplicates(crashes):
+    """Count jobs that Slurm took again although no crash can have lost the first."""
+    last_taken = {}
+    duplicates = 0
+    for line in Path("accepted").read_text().splitlines():
+        name, when = line.split()
+        if name in last_taken and not any(0 <= crash - last_taken[name] < UNSAVED for crash in crashes):
+            duplicates += 1
+        last_taken[name] = float(when)
+    return duplicates
 
 
 def main():
@@ -112,26 +180,21 @@ def main():
     parser.add_argument("--jobs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    logging.disable(logging.WARNING)  # every staged fault is logged
-    chance, finished = random.Random(options.seed), threading.Event()
+    chance = random.Random(options.seed)
     jobs = [plan(number, chance) for number in range(options.jobs)]
-    batches = [jobs[start : start + IN_FLIGHT] for start in range(0, len(jobs), IN_FLIGHT)]
     with fresh_cluster(accounting=True, MinJobAge=2, MessageTimeout=3) as cluster:
-        install_lossy_sbatch()
-        with drmaa.Session("slurm"), ThreadPoolExecutor(1) as chaos, ThreadPoolExecutor(THREADS) as pool:
-            restarts = chaos.submit(keep_restarting, cluster, chance, finished)
-            try:
-                verdicts = Counter(
-                    each for batch in pool.map(work, batches, [cluster] * len(batches)) for each in batch
-                )
-            finally:
-                finished.set()
-        duplicated = count_jobs(cluster) - len(jobs)
+        prepare_folder()
+        restarts, crashes = keep_restarting(cluster, chance, start_client(jobs))
+        counts = Counter(judge(each, crashes) for each in json.loads(Path("results").read_text()))
+        duplicated = count_duplicates(crashes)
+        starts = Counter(Path("started").read_text().split())
         print(
-            f"{len(jobs)} jobs, {restarts.result()} restarts, {len(os.listdir('lost'))} lost requests or replies:"
-            f" {verdicts['wrong']} wrong, {verdicts['lost']} lost, {duplicated} duplicated"
+            f"{len(jobs)} jobs, {restarts} restarts ({len(crashes)} after kill -9),"
+            f" {len(os.listdir('lost'))} lost requests or replies: {counts['wrong']} wrong, {counts['lost']} lost,"
+            f" {duplicated} duplicated; the crashes made Slurm lose {counts['lost by Slurm']}"
+            f" and start {sum(count > 1 for count in starts.values())} again"
         )
-    return verdicts["right"] != len(jobs) or duplicated != 0 or not restarts.result()
+    return bool(counts["wrong"] or counts["lost"] or duplicated or not crashes)
 
 
 if __name__ == "__main__":

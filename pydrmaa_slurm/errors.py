@@ -1,10 +1,12 @@
 """DRMAA's exceptions, as in the stock `drmaa` package.
 
-All descend directly from DrmaaException, and each message reads `code N: text`.
+All of DRMAA's descend directly from DrmaaException, and each message reads `code N: text`.
 """
 
 
 class DrmaaException(Exception):
+    """The base of all errors. `code` is DRMAA's number, and `text` is the message without it."""
+
     code = 1
 
     def __init__(self, text: str = "") -> None:
@@ -23,6 +25,10 @@ class DrmCommunicationException(DrmaaException):
     """Slurm could not be reached."""
 
     code = 2
+
+
+class ReplyLost(DrmCommunicationException):
+    """A request may or may not have been carried out. Backends raise it; it is no error of DRMAA's own."""
 
 
 class AuthorizationException(DrmaaException):

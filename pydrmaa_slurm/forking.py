@@ -1,4 +1,4 @@
-"""Keep locks and the state behind them usable in a forked child.
+"""Keep locks, and the state behind them, usable in a forked child.
 
 Engines open a session and then fork workers. Only the forking thread lives on in the
 child, so no other thread may be inside a lock at that moment.
@@ -9,40 +9,46 @@ import threading
 import weakref
 from collections.abc import Callable
 
-_guarded: "weakref.WeakKeyDictionary[ForkSafe, None]" = weakref.WeakKeyDictionary()
+_registered: "weakref.WeakKeyDictionary[ForkSafe, None]" = weakref.WeakKeyDictionary()
 _registry_lock = threading.RLock()
 _held: list["ForkSafe"] = []
 
 
 class ForkSafe:
-    """Owns a lock that is held across every fork. Never hold it while waiting for another such lock."""
+    """Owns a lock that is held across every fork. Never hold it while waiting for another such lock.
 
-    def __init__(self) -> None:
+    Subclass it and override `after_fork`, or, to keep the lock private, own one and pass `after_fork` in.
+    """
+
+    def __init__(self, after_fork: Callable[[], None] | None = None) -> None:
         self.lock = threading.RLock()
+        self._after_fork = after_fork
         with _registry_lock:
-            _guarded[self] = None
+            _registered[self] = None
 
     def after_fork(self) -> None:
-        """Runs in the child, to forget the parent's threads. It must start none."""
+        """Forget the parent's threads. This runs in the child, and must start no thread."""
+        if self._after_fork:
+            self._after_fork()
 
 
-def _acquire() -> None:
+def _acquire_all() -> None:
     _registry_lock.acquire()
-    for each in list(_guarded):
+    for each in list(_registered):
         each.lock.acquire()
         _held.append(each)
 
 
-def _release(then: Callable[[ForkSafe], None] = lambda _: None) -> None:
+def _release_all() -> None:
     while _held:
-        each = _held.pop()
-        then(each)
-        each.lock.release()
+        _held.pop().lock.release()
     _registry_lock.release()
 
 
-os.register_at_fork(
-    before=_acquire,
-    after_in_parent=_release,
-    after_in_child=lambda: _release(lambda each: each.after_fork()),
-)
+def _start_child() -> None:
+    for each in reversed(_held):
+        each.after_fork()
+    _release_all()
+
+
+os.register_at_fork(before=_acquire_all, after_in_parent=_release_all, after_in_child=_start_child)

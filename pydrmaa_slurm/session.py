@@ -20,7 +20,9 @@ _client: "Client | None" = None
 
 
 def active() -> "Client":
-    if (client := _client) is None:
+    """Return the open session's client. Raises NoActiveSessionException if there is none."""
+    client = _client
+    if client is None:
         raise NoActiveSessionException("no session is open: call initialize first")
     return client
 
@@ -34,7 +36,9 @@ def _default_contact() -> str:
 def _seconds(timeout: float) -> float:
     if not isinstance(timeout, int | float) or not (timeout >= 0 or timeout == const.TIMEOUT_WAIT_FOREVER):
         raise InvalidArgumentException(f"a timeout is seconds, or TIMEOUT_WAIT_FOREVER (-1), not {timeout!r}")
-    return float("inf") if timeout < 0 else timeout
+    if timeout == const.TIMEOUT_WAIT_FOREVER:
+        return float("inf")
+    return timeout
 
 
 def _template(template: object) -> JobTemplate:
@@ -44,6 +48,8 @@ def _template(template: object) -> JobTemplate:
 
 
 class Version(NamedTuple):
+    """The version of DRMAA that is implemented."""
+
     major: int
     minor: int
 
@@ -61,16 +67,31 @@ class _Information:
         return self._read(_client)
 
 
+def _contact(client: "Client | None") -> str:
+    if client is None:
+        return _default_contact()
+    return client.contact
+
+
+def _drms_info(client: "Client | None") -> str:
+    if client is None:
+        return "SLURM"
+    return client.backend.name
+
+
 class Session:
-    """Every instance, and the class itself, stands for the same session."""
+    """The process's DRMAA session. Every instance, and the class itself, stands for the same one.
+
+    Open it with `with Session():` or with `initialize`. Threads may share it.
+    """
 
     TIMEOUT_WAIT_FOREVER = const.TIMEOUT_WAIT_FOREVER
     TIMEOUT_NO_WAIT = const.TIMEOUT_NO_WAIT
     JOB_IDS_SESSION_ANY = const.JOB_IDS_SESSION_ANY
     JOB_IDS_SESSION_ALL = const.JOB_IDS_SESSION_ALL
 
-    contact = _Information(lambda client: client.contact if client else _default_contact())
-    drmsInfo = _Information(lambda client: client.backend.name if client else "SLURM")
+    contact = _Information(_contact)
+    drmsInfo = _Information(_drms_info)
     drmaaImplementation = f"pydrmaa-slurm {__version__}"
     version = Version(1, 0)
 
@@ -88,6 +109,11 @@ class Session:
 
     @staticmethod
     def initialize(contactString: str | bytes | None = None, *, policy: "PolicySource | None" = None) -> None:
+        """Open the session.
+
+        The contact string chooses the backend: `slurm`, `rest:URL` or `sim`. Without one, PYDRMAA_SLURM_CONTACT
+        counts, and otherwise `slurm`. A `policy` may accept, rewrite or refuse each job before it is submitted.
+        """
         from .client.client import Client
 
         global _client
@@ -103,44 +129,73 @@ class Session:
 
     @staticmethod
     def exit() -> None:
-        """Jobs carry on. Calls that are waiting raise NoActiveSessionException."""
+        """Close the session. Its jobs carry on, and calls that are waiting raise NoActiveSessionException."""
         global _client
         with _opening.lock:
-            client, _client = active(), None
+            client = active()
+            _client = None
         client.close()
 
     @staticmethod
     def createJobTemplate() -> JobTemplate:
+        """Return an empty job template."""
         return JobTemplate()
 
     @staticmethod
     def deleteJobTemplate(jobTemplate: JobTemplate) -> None:
+        """Discard a template. Jobs that were submitted from it are not affected."""
         _template(jobTemplate).delete()
 
     @staticmethod
     def runJob(jobTemplate: JobTemplate) -> str:
+        """Submit one job, and return its id.
+
+        While Slurm cannot be reached or its queue is full, the submission is retried, and never made twice.
+        Raises DeniedByDrmException, in Slurm's words, if the job is refused.
+        """
         return active().run_job(_template(jobTemplate))
 
     @staticmethod
     def runBulkJobs(jobTemplate: JobTemplate, beginIndex: int, endIndex: int, step: int) -> list[str]:
+        """Submit a task for each index from `beginIndex` to `endIndex` inclusive, and return the tasks' ids.
+
+        The tasks go to Slurm as job arrays, all of them or none.
+        """
         return active().run_bulk(_template(jobTemplate), beginIndex, endIndex, step)
 
     @staticmethod
     def jobStatus(jobId: str | bytes) -> str:
-        return active().tracker.state(jobId if isinstance(jobId, str) else as_text(jobId))
+        """Return a job's JobState, whoever submitted it.
+
+        During an outage that is the last known state. An id that nobody knows is `failed`.
+        """
+        if not isinstance(jobId, str):
+            jobId = as_text(jobId)
+        return active().tracker.state(jobId)
 
     @staticmethod
     def control(jobId: str | bytes, operation: str) -> None:
+        """Carry out a JobControlAction on a job, or on all of the session's with JOB_IDS_SESSION_ALL."""
         active().control(as_text(jobId), operation)
 
     @staticmethod
     def wait(jobId: str | bytes, timeout: float = const.TIMEOUT_WAIT_FOREVER) -> JobInfo:
-        """Reaps the job: a second wait for it raises InvalidJobException."""
+        """Wait for a job, or for any of the session's with JOB_IDS_SESSION_ANY, and return how it ended.
+
+        This reaps the job: a second wait for it raises InvalidJobException. Raises ExitTimeoutException after
+        `timeout` seconds.
+        """
         return active().wait(as_text(jobId), _seconds(timeout))
 
     @staticmethod
     def synchronize(
         jobIds: Iterable[str | bytes] | str | bytes, timeout: float = const.TIMEOUT_WAIT_FOREVER, dispose: bool = False
     ) -> None:
-        ids = [jobIds] if isinstance(jobIds, str | bytes) else jobIds
-        active().synchronize([as_text(each) for each in ids], _seconds(timeout), bool(dispose))
+        """Wait until all these jobs have ended. JOB_IDS_SESSION_ALL stands for all of the session's.
+
+        With `dispose` they are reaped, and can no longer be waited for. Raises ExitTimeoutException after `timeout`
+        seconds.
+        """
+        if isinstance(jobIds, str | bytes):
+            jobIds = [jobIds]
+        active().synchronize([as_text(each) for each in jobIds], _seconds(timeout), bool(dispose))

@@ -68,6 +68,9 @@ def clusters(request, site, munge):
     kinds = {
         "plain": lambda: {"job_submit": (Path(__file__).parent / "support/job_submit.lua").read_text()},
         "forgetful": lambda: hasty,
+        "crashing": lambda: {"MessageTimeout": 2},
+        "origin": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
+        "sibling": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
         "recorded": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
         "remote": lambda: {
             "accounting": request.getfixturevalue("accounting"),
@@ -155,6 +158,22 @@ def rest_url(cluster, monkeypatch):
 
 @pytest.fixture(params=["sim", "slurm", "rest"])
 def contact(request):
+    return contact_for(request)
+
+
+@pytest.fixture(params=["slurm", "rest"])
+def real_contact(request):
+    return contact_for(request)
+
+
+@pytest.fixture
+def real(real_contact):
+    """A session on real Slurm, through each of the two backends."""
+    with Jobs(pydrmaa_slurm, real_contact) as jobs:
+        yield jobs
+
+
+def contact_for(request):
     if request.param == "rest":
         return f"rest:{request.getfixturevalue('rest_url')}"
     if request.param == "slurm":

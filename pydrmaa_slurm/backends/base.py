@@ -4,20 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from ..errors import DrmCommunicationException
+from ..clock import Clock, VirtualClock
+from ..errors import ReplyLost
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
 from ..model.site import Site
 from ..model.status import JobStatus
 
+__all__ = ["TIMEOUT", "Backend", "ReplyLost", "Statuses", "Traits"]
+
+TIMEOUT = 60  # seconds for one request; above Slurm's own timeouts, so that its message is the one that is seen
+
 Statuses = Mapping[JobId, JobStatus]
 
 
-class ReplyLost(DrmCommunicationException):
-    """A request may or may not have been carried out."""
-
-
 class Traits(NamedTuple):
+    """A cluster's limits, and what it remembers."""
+
     index_limit: int = 2**31  # array indices stay below this
     task_limit: int = 2**31  # tasks in one array
     min_job_age: float | None = None  # seconds for which an ended job is sure to be remembered
@@ -27,8 +30,9 @@ class Traits(NamedTuple):
 
 
 class Backend(ABC):
-    """Methods are called from many threads, with ids of one cluster at a time.
+    """One way to reach a cluster. Only `submit`, `query` and `control` must be written.
 
+    Methods are called from many threads, with ids of one cluster at a time.
     They raise DrmCommunicationException when the cluster cannot be reached and nothing was done.
     """
 
@@ -39,59 +43,68 @@ class Backend(ABC):
 
     @abstractmethod
     def submit(self, job: JobDescriptor, tag: str) -> JobId:
-        """Submit once. If this can raise ReplyLost, `find` must be able to see `tag`."""
+        """Submit the job once. If this can raise ReplyLost, `find` must be able to see `tag`."""
 
     @abstractmethod
     def query(self, ids: Collection[JobId]) -> Statuses:
-        """Those of the jobs that the controller knows, and maybe others. A bare array id brings its tasks."""
+        """Return those of the jobs that the controller knows, and maybe others. A bare array id brings its tasks."""
 
     @abstractmethod
     def control(self, action: str, ids: Collection[JobId]) -> None:
-        """Carry out a JobControlAction. Jobs that have ended meanwhile are no error."""
+        """Carry out a JobControlAction. A bare array id means all its tasks. A job that has ended is no error."""
 
     def close(self) -> None:  # noqa: B027
         """Let go of connections. Jobs stay as they are."""
 
-    # The rest is optional.
+    def query_afresh(self, ids: Collection[JobId]) -> Statuses:
+        """Query without any cache of the backend's own. The jobs are about to be acted on."""
+        return self.query(ids)
 
     def traits(self, cluster: str | None) -> Traits:
+        """Return the cluster's limits. None is the local cluster."""
         return Traits()
 
     def site(self, cluster: str | None) -> Site:
-        """What a policy may know of the cluster. Ask afresh: the caller caches."""
+        """Return what a policy may know of the cluster. Ask afresh: the caller caches."""
         return Site()
 
     def survey(self, cluster: str | None) -> Statuses | None:
-        """All of this user's jobs, in one request. None if it is better, this time, to query those that are wanted."""
+        """Return all of this user's jobs, from one request, or None if it is better to query those that are wanted."""
         return None
 
     def recall(self, ids: Collection[JobId], timeout: float) -> Statuses:
-        """Like `query`, but from accounting, and with usage."""
+        """Return what accounting has on the jobs, with their usage. A bare array id brings its tasks."""
         return {}
 
     def find(self, job: JobDescriptor, tag: str, since: float) -> list[JobId]:
-        """The jobs submitted with this tag, from the controller and from accounting."""
+        """Return the jobs that were submitted with this tag, from the controller and from accounting."""
         return []
 
     def finds_forgotten(self, job: JobDescriptor, since: float) -> bool:
-        """Whether `find` would see this job even if the controller had forgotten it."""
+        """Tell whether `find` would see this job even if the controller had forgotten it."""
         return self.traits(job.cluster).has_accounting
 
     def error_file(self, job_id: JobId) -> str | None:
-        """Where the job's errors go, while the controller has it: an absolute pattern of Slurm's, expanded or not."""
+        """Return where the job's errors go, while the controller has it, as an absolute pattern of Slurm's."""
         return None
 
     def tag_of(self, job_id: JobId) -> str | None:
-        """The tag that a job was submitted with."""
+        """Look for the tag of a job whose status shows none. Empty if it has none; None if that cannot be told."""
         return None
 
     def subscribe(self, on_change: Callable[..., None]) -> bool:
-        """Promise to call `on_change` whenever a job changes, until closed. Queries are then not rationed.
+        """Return True to promise a call of `on_change` whenever a job changes. Queries are then not rationed.
 
-        Given the ids of the jobs, it queries them before it returns, so it must then be called with no lock held.
+        Given the ids of the jobs, `on_change` queries them before it returns, so call it with no lock held.
         """
         return False
 
     def pass_time(self, seconds: float | None = None) -> bool:
         """Move a virtual clock, by default to the next event. False if there is no such clock or no such event."""
         return False
+
+    def make_clock(self) -> Clock:
+        """Return the clock by which a client of this backend waits."""
+        if self.pass_time(0):
+            return VirtualClock(self.pass_time)
+        return Clock()

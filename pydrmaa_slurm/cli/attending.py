@@ -1,5 +1,6 @@
 """What `run` does between submitting and the end, for one command or many."""
 
+import argparse
 import os
 import shutil
 import signal
@@ -20,11 +21,19 @@ from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..model.status import QUEUED_STATES
 from .relay import Relay
-from .reports import explained
+from .reports import explained, lasting
 from .stopping import Stopped, undisturbed
 
 _TICK = 0.1  # seconds between two looks at the output
 _QUIET = 1.0  # seconds in the queue that are not worth a word
+
+
+def open_executor(arguments: argparse.Namespace) -> Executor:
+    """Return the executor for `run`. If the command fails, nobody would see the jobs' output, so they are cancelled."""
+    contact = arguments.contact
+    if arguments.detach:
+        contact = lasting(contact)
+    return Executor(contact, on_error="cancel")
 
 
 def attend(
@@ -41,7 +50,7 @@ def attend(
         except Stopped:
             with suppress(OSError):  # after SIGHUP there is no terminal
                 for future, task in _tasks(futures):
-                    relay.copy(future, task)
+                    relay.copy(future, task, is_last=True)
             raise
     return futures
 

@@ -2,12 +2,17 @@
 
 import argparse
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from .console import FAILURE, show, show_json
 from .options import add_jobs
 
+if TYPE_CHECKING:
+    from ..client.track.job import Job
+
 SUMMARY = "cancel jobs"
 USAGE = "[options] JOB..."
+_END_TIMEOUT = 5  # seconds
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +26,26 @@ def main(arguments: argparse.Namespace) -> int:
 
     with closing(Client(reports.lasting(arguments.contact))) as client:
         jobs, complete = reports.look_up(client, arguments.jobs)
-        ended = {job: job.status.state for job in jobs if job.status.ended}
-        unfinished = [each for job in jobs for each in job.unfinished()]
-        client.controller.control(unfinished, JobControlAction.TERMINATE)
+        unfinished = {job: job.unfinished() for job in jobs}
+        asked = client.job_control.control(jobs, JobControlAction.TERMINATE)
+        # Only a job's end tells whether the request came too late.
+        client.tracker.wait_for_all(asked, client.clock.monotonic() + _END_TIMEOUT)
+    cancelled = {job: any(map(_is_cancelled, unfinished[job])) for job in jobs}
     if arguments.json:
-        show_json([{"id": job.id, "cancelled": job not in ended} for job in jobs])
+        show_json([{"id": job.id, "cancelled": cancelled[job]} for job in jobs])
     else:
         for job in jobs:
-            show(f"job {job.id} had already ended {ended[job]}" if job in ended else f"job {job.id} was cancelled")
+            show(_describe(job, cancelled=cancelled[job]))
     return 0 if complete else FAILURE
+
+
+def _is_cancelled(job: "Job") -> bool:
+    return job.status.state == "CANCELLED" or (job.cancelled_by_us and not job.status.ended)
+
+
+def _describe(job: "Job", *, cancelled: bool) -> str:
+    if not cancelled:
+        return f"job {job.id} had already ended {job.status.state}"
+    if job.unfinished():
+        return f"job {job.id} is being cancelled"
+    return f"job {job.id} was cancelled"

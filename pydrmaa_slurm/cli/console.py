@@ -1,9 +1,12 @@
 """Data goes to stdout, and all that the command has to say goes to stderr, a line at a time."""
 
+import io
 import os
 import re
+import select
 import sys
 from contextlib import suppress
+from typing import BinaryIO
 
 FAILURE = 125  # our own, as env and timeout use it, so that it is not mistaken for a job's usual codes
 
@@ -27,9 +30,25 @@ def one_line(text: str) -> str:
     return "; ".join(filter(None, map(str.strip, lines)))
 
 
+def write_all(stream: BinaryIO, data: bytes) -> None:
+    """Write every byte. One write may take only some, as when a signal interrupts it or the pipe does not block."""
+    stream.flush()
+    try:
+        descriptor = stream.fileno()
+    except io.UnsupportedOperation:  # it is in memory, and takes all
+        stream.write(data)
+        return
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])
+
+
 def show(text: str) -> None:
-    sys.stdout.buffer.write(os.fsencode(text + "\n"))
-    sys.stdout.buffer.flush()
+    """Print a line of data."""
+    write_all(sys.stdout.buffer, os.fsencode(text + "\n"))
 
 
 def show_json(data: object) -> None:

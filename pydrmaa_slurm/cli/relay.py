@@ -9,15 +9,14 @@ from typing import BinaryIO
 
 from ..client.track.job import Job
 from ..executor import JobFuture, logs
-from ..executor.outcomes import FILE_PATIENCE
+from ..executor.outcomes import FILE_TIMEOUT
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..model.file_names import known_fields
 from ..model.job_id import JobId
 from ..model.outcome import job_info
 from . import console
-
-_BLOCK = 1 << 20
+from .followed_file import FollowedFile
 
 
 class Relay:
@@ -25,8 +24,7 @@ class Relay:
 
     def __init__(self, *, keep_stdout_clear: bool) -> None:
         self._sinks = (sys.stderr.buffer if keep_stdout_clear else sys.stdout.buffer, sys.stderr.buffer)
-        self._shown: dict[str, int] = {}  # bytes of each file
-        self._stale: dict[str, int] = {}  # the times of files from before the job, which it has yet to replace
+        self._files: dict[str, FollowedFile] = {}
         self._given_up: set[str] = set()  # patterns whose files cannot be told apart, or did not appear
 
     def expect(self, job: JobDescriptor) -> None:
@@ -37,44 +35,42 @@ class Relay:
             for task in job.array.indices() if job.array else [None]:
                 for path in logs.candidates(pattern, known_fields(JobId.of(0, task), job)) or ():
                     with suppress(OSError):
-                        old = os.stat(path)
-                        self._stale[path] = old.st_mtime_ns
-                        self._shown[path] = old.st_size if job.open_mode == "append" else 0
+                        self._files[path] = FollowedFile.from_before(path, appended_to=job.open_mode == "append")
 
     def tick(self, future: JobFuture, task: Job) -> None:
         """Called again and again until the task ends."""
         self.copy(future, task)
 
-    def copy(self, future: JobFuture, task: Job) -> None:
+    def copy(self, future: JobFuture, task: Job, *, is_last: bool = False) -> None:
+        """Pass on what the task has written since the last call."""
         for pattern, sink in self._streams(future):
             for path in self._paths(pattern, future, task) or ():
-                self._copy(path, sink)
+                self._copy(path, sink, is_last=is_last)
 
     def finish(self, future: JobFuture, task: Job) -> None:
         """The files of a task that ran must exist, though a shared file system may not show them at once."""
         if task.status.hosts and not job_info(task.id, task.status).wasAborted:
-            deadline = time.monotonic() + FILE_PATIENCE
+            deadline = time.monotonic() + FILE_TIMEOUT
             for pattern, _ in self._streams(future):
                 while pattern not in self._given_up and not self._has_appeared(pattern, future, task):
                     if time.monotonic() > deadline:
                         self._given_up.add(pattern)
                         self.say(f"the output of job {task.id} has not appeared here; do the nodes share {pattern}?")
                     time.sleep(0.1)
-        self.copy(future, task)
+        self.copy(future, task, is_last=True)
 
     def has_shown_all_in(self, folder: str) -> bool:
         if any(pattern.startswith(patterns.escape(folder)) for pattern in self._given_up):
             return not os.path.isdir(folder)
         with suppress(FileNotFoundError), os.scandir(folder) as files:
-            return all(file.stat().st_size <= self._shown.get(file.path, 0) for file in files)
+            return all(self._file(file.path).is_read_whole() for file in files)
         return True
 
     def say(self, text: str) -> None:
         console.say(text)
 
     def write(self, block: bytes, sink: BinaryIO, *, last: bool) -> None:
-        sink.write(block)
-        sink.flush()
+        console.write_all(sink, block)
 
     def _streams(self, future: JobFuture) -> Iterator[tuple[str, BinaryIO]]:
         named = (future.submission.stdout, future.submission.stderr) if future.submission else (None, None)
@@ -91,19 +87,16 @@ class Relay:
         paths = self._paths(pattern, future, task)
         return paths is None or any(map(logs.is_visible, paths))
 
-    def _copy(self, path: str, sink: BinaryIO) -> None:
+    def _file(self, path: str) -> FollowedFile:
+        return self._files.setdefault(path, FollowedFile(path))
+
+    def _copy(self, path: str, sink: BinaryIO, *, is_last: bool) -> None:
         if not (os.path.isfile(path) and os.access(path, os.R_OK)):
             return
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            now = os.fstat(file.fileno())
-            if now.st_mtime_ns == self._stale.get(path) or self._is_a_sink(now):
-                return
-            start = self._shown.get(path, 0)
-            position = file.seek(start if start <= now.st_size else 0)  # a requeued job starts its file again
-            while position < now.st_size and (block := file.read(_BLOCK)):
-                position += len(block)
-                self.write(block, sink, last=position >= now.st_size)
-                self._shown[path] = position
+        with suppress(FileNotFoundError):
+            if not self._is_a_sink(os.stat(path)):
+                for block, is_at_end in self._file(path).new_blocks(check_all=is_last):
+                    self.write(block, sink, last=is_at_end)
 
     def _is_a_sink(self, file: os.stat_result) -> bool:
         """As with `-o log > log`, where each copy would be more to copy."""

@@ -108,8 +108,7 @@ def show_table(jobs: Sequence[Job]) -> None:
 
 
 def _failed_tasks(job: Job) -> list[Job]:
-    """Without the stand-in for tasks that left no trace, which has the array's own id."""
-    return [task for task in job.tasks or () if task.status.ended and not task.status.succeeded and task.id != job.id]
+    return [task for task in job.tasks or () if task.status.ended and not task.status.succeeded]
 
 
 def _row(job: Job) -> tuple[str, ...]:
@@ -118,6 +117,8 @@ def _row(job: Job) -> tuple[str, ...]:
         counts = Counter(task.status.state for task in job.tasks)
         hosts, details = "", [f"{count} {state.lower()}" for state, count in counts.most_common()]
         details += [explained(status.reason)] if status.state == "PENDING" else []
+        if status.ended and not status.succeeded and not _failed_tasks(job):  # tasks are missing
+            details.append(status.reason)
     else:
         code = facts["exit_code"] and f"exit code {facts['exit_code']}"
         reason = "" if status.state == "FAILED" and (code or facts["signal"]) else explained(status.reason)

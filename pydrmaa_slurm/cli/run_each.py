@@ -15,7 +15,7 @@ from ..executor.failures import ending
 from ..executor.options import describe_many
 from ..model.descriptor import JobDescriptor
 from . import reports
-from .attending import attend
+from .attending import attend, open_executor
 from .command_file import Line, read_commands
 from .console import FAILURE, complain, say, show, show_json
 from .relay import Relay
@@ -27,7 +27,7 @@ _WIDEST = 200  # characters of a command or an error in the summary
 def run(arguments: argparse.Namespace) -> int:
     lines = read_commands(arguments.each)
     stop_on_signals()
-    executor = Executor(reports.lasting(arguments.contact) if arguments.detach else arguments.contact)
+    executor = open_executor(arguments)
     commands = (("/bin/bash", "-c", "--", line.text) for line in lines)
     name = "each" if arguments.each == "-" else os.path.basename(arguments.each)
     job = describe_many(commands, arguments.native, {"name": name}, arguments.max_running, executor.client.config)

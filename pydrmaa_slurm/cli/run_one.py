@@ -5,11 +5,11 @@ import shlex
 
 from ..client.describe.command import NeedsShell
 from ..client.describe.describe import describe
-from ..executor import Executor, JobFuture
+from ..executor import JobFuture
 from ..executor.failures import ending
 from ..template import JobTemplate
 from . import reports
-from .attending import attend
+from .attending import attend, open_executor
 from .console import complain, say, show, show_json
 from .relay import Relay
 from .stopping import stop_on_signals
@@ -17,7 +17,7 @@ from .stopping import stop_on_signals
 
 def run(arguments: argparse.Namespace) -> int:
     stop_on_signals()
-    executor = Executor(reports.lasting(arguments.contact) if arguments.detach else arguments.contact)
+    executor = open_executor(arguments)
     program, *rest = arguments.command
     # The shell has already split the command, so a lone word is left to remoteCommand's rules.
     template = JobTemplate(

@@ -1,127 +1,146 @@
 """One connection to a backend, with DRMAA's rules for waiting and reaping."""
 
-import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from .. import backends, config
+from ..clock import Clock
 from ..const import CONTROL_ACTIONS, JOB_IDS_SESSION_ALL, JOB_IDS_SESSION_ANY
-from ..errors import DrmCommunicationException, ExitTimeoutException, InvalidArgumentException, InvalidJobException
+from ..errors import (
+    DrmCommunicationException,
+    ExitTimeoutException,
+    InvalidArgumentException,
+    InvalidJobException,
+    NoActiveSessionException,
+)
 from ..model.descriptor import JobDescriptor
 from ..model.outcome import JobInfo, job_info
 from ..policy.loading import PolicySource, session_policy
+from ..retrying import Retrier
 from ..template import JobTemplate
-from .control import Controller
+from .control import JobControl
 from .describe.describe import describe
 from .submit.bulk import bulk_indices
-from .submit.screening import Screen
+from .submit.guard import SubmissionGuard
+from .submit.screening import PolicyCheck
 from .submit.submitter import Submitter
 from .track.job import Job
 from .track.tracker import Tracker
-from .track.usage import UsageFetcher
 
 T = TypeVar("T")
 
-ALL, ANY = JOB_IDS_SESSION_ALL.decode(), JOB_IDS_SESSION_ANY.decode()
+ALL = JOB_IDS_SESSION_ALL.decode()
+ANY = JOB_IDS_SESSION_ANY.decode()
+
+
+class Launched(NamedTuple):
+    """One job or array that was submitted and is tracked."""
+
+    jobs: list[Job]  # the job, or each task of a bulk
+    descriptor: JobDescriptor
 
 
 class Client:
-    """Safe to share between threads. A timeout is in seconds, and may be infinite."""
+    """What a session, an executor and the command share. Threads may share one too.
+
+    A timeout is in seconds, and may be infinite.
+    """
 
     def __init__(self, contact: str, policy: PolicySource | None = None) -> None:
         self.contact: str = contact
         self.config = config.load()
         policy = session_policy(policy, self.config)
         self.backend: backends.Backend = backends.connect(contact)
-        self.tracker = tracker = Tracker(self.backend, self.config.cache_job_state)
-        self.submitter = Submitter(self.backend, self.config.submit_retry_seconds, lambda: tracker.closed)
-        self._screen = None if policy is None else Screen(policy, self.submitter)
-        self.controller = Controller(self.backend, tracker)
-        self.usage = UsageFetcher(self.backend, tracker)
+        self.clock = self.backend.make_clock()
+        self.tracker = tracker = Tracker(self.backend, self.clock, self.config.cache_job_state)
+        retrier = Retrier(self.clock, self.config.submit_retry_seconds, is_closed=lambda: tracker.closed)
+        self.submitter = Submitter(self.backend, retrier)
+        self.job_control = JobControl(self.backend, tracker)
+        self._policy_check = None
+        if policy is not None:
+            self._policy_check = PolicyCheck(policy, self.backend, retrier)
 
     def close(self) -> None:
-        self.tracker.close()
-        self.backend.close()
-
-    def submit(self, job: JobDescriptor, bulk: range | None = None) -> list[str]:
-        return [str(each.id) for jobs, _ in self.launch(job, bulk) for each in jobs]
-
-    def launch(self, job: JobDescriptor, bulk: range | None = None) -> list[tuple[list[Job], JobDescriptor]]:
-        """The session's new jobs, with the descriptor of each submission."""
-        if self._screen:
-            job = self._screen.admit(job, bulk)
-        began = time.monotonic()
-        parts = self.submitter.submit(job, bulk)
-        try:
-            return [(self.tracker.track(job_id, part, began, by_task=bool(bulk)), part) for job_id, part in parts]
-        except BaseException:  # Ctrl-C: the caller will never learn the ids
-            self.submitter.withdraw([job_id for job_id, _ in parts])
-            raise
+        """Stop following jobs, which carry on. Closing again does nothing."""
+        if self.tracker.close():
+            self.backend.close()
 
     def run_job(self, template: JobTemplate) -> str:
+        """Submit a template, and return the job's id."""
         return self.submit(describe(template, self.config).descriptor)[0]
 
     def run_bulk(self, template: JobTemplate, begin: int, end: int, step: int) -> list[str]:
+        """Submit a task for each index, and return the tasks' ids."""
         indices = bulk_indices(begin, end, step)
         return self.submit(describe(template, self.config, indices).descriptor, indices)
 
+    def submit(self, job: JobDescriptor, bulk: range | None = None) -> list[str]:
+        """Submit a descriptor, whole or not at all, and return the id of the job or of each task of the bulk."""
+        with SubmissionGuard() as guard:
+            return [str(each.handle) for launched in self.launch(job, bulk, guard) for each in launched.jobs]
+
+    def launch(self, job: JobDescriptor, bulk: range | None, guard: SubmissionGuard) -> list[Launched]:
+        """Put a descriptor before the policy, submit it and track what comes of it."""
+        if self._policy_check:
+            job = self._policy_check.admit(job, bulk)
+        submissions = self.submitter.submit(job, bulk, guard)
+        return [Launched(self.tracker.track(each, by_task=bool(bulk)), each.descriptor) for each in submissions]
+
     def control(self, job_id: str, action: str) -> None:
+        """Carry out a JobControlAction on one job, or on all of the session's."""
         if action not in CONTROL_ACTIONS:
             raise InvalidArgumentException(f"{action!r} is not one of the actions {', '.join(CONTROL_ACTIONS)}")
         if job_id == ALL:
-            self.controller.control_all(action)
+            self.job_control.control_all(action)
         else:
-            self.controller.control_one(self.tracker.get(job_id), action)
+            self.job_control.control_one(self.tracker.get(job_id), action)
 
     def wait(self, job_id: str, timeout: float) -> JobInfo:
-        deadline = time.monotonic() + timeout
-        wanted = None if job_id == ANY else self._through_outages(lambda: self.tracker.get(job_id), deadline)
+        """Wait for one job, or for any of the session's, and reap it."""
+        deadline = self.clock.monotonic() + timeout
+        wanted = None
+        if job_id != ANY:
+            wanted = self._through_outages(lambda: self.tracker.get(job_id), timeout)
         while True:
             if not self.tracker.wait_until(lambda: self._next_to_reap(wanted), deadline):
                 raise ExitTimeoutException(f"job {job_id} has not ended" if wanted else "no job has ended")
-            with self.tracker.lock:
-                job = self._next_to_reap(wanted)
+            job = self._next_to_reap(wanted)
             if job:
-                self.usage.fetch(job)  # before reaping, so that an interruption loses nothing
-                with self.tracker.lock:
-                    if not job.reaped:
-                        self.tracker.ledger.reap(job)
-                        return job_info(job.id, job.status)
-
-    def _through_outages(self, look_up: Callable[[], T], deadline: float) -> T:
-        """Waiting goes on through an outage, even for a job of an earlier session that is yet to be found."""
-        while True:
-            try:
-                return look_up()
-            except DrmCommunicationException as error:
-                if time.monotonic() >= deadline:
-                    raise ExitTimeoutException(f"the time ran out while Slurm did not answer: {error.text}") from error
-            self.tracker.wait_until(lambda: False, min(deadline, time.monotonic() + 1))
-
-    def _next_to_reap(self, wanted: Job | None) -> Job | None:
-        if wanted:
-            if wanted.reaped:
-                raise InvalidJobException(f"job {wanted.id} has already been waited for")
-            return wanted if wanted.status.ended else None
-        if not self.tracker.ledger.unreaped:
-            raise InvalidJobException("the session has no job left to wait for")
-        return next(iter(self.tracker.ledger.ended), None)
+                self.tracker.fetch_usage(job)  # before reaping, so that an interruption loses nothing
+                if self.tracker.reap(job):
+                    return job_info(job.handle, job.status)
 
     def synchronize(self, job_ids: Sequence[str], timeout: float, dispose: bool) -> None:
-        """An id that Slurm does not know counts as ended, as it does in slurm-drmaa and Grid Engine."""
-        with self.tracker.lock:
-            jobs = list(self.tracker.ledger.unreaped) if ALL in job_ids else []
-        deadline, named = time.monotonic() + timeout, [each for each in job_ids if each != ALL]
-        jobs += filter(None, self._through_outages(lambda: self.tracker.find(named), deadline))
-        unfinished = jobs[::-1]
+        """Wait for all these jobs. An id that Slurm does not know counts as ended, as it does in slurm-drmaa."""
+        deadline = self.clock.monotonic() + timeout
+        jobs = []
+        if ALL in job_ids:
+            jobs = self.tracker.unreaped()
+        named = [each for each in job_ids if each != ALL]
+        jobs += filter(None, self._through_outages(lambda: self.tracker.find(named), timeout))
+        unfinished = self.tracker.wait_for_all(jobs, deadline)
+        if unfinished:
+            raise ExitTimeoutException(f"job {unfinished.handle} has not ended")
+        if dispose:
+            for job in jobs:
+                self.tracker.reap(job)
 
-        def all_ended() -> bool:
-            while unfinished and unfinished[-1].status.ended:
-                unfinished.pop()
-            return not unfinished
+    def _through_outages(self, look_up: Callable[[], T], timeout: float) -> T:
+        """Go on waiting through an outage, even for a job of an earlier session that is yet to be found."""
+        # The caller's timeout is real time, whatever the cluster's clock.
+        retrier = Retrier(Clock(), timeout, first_pause=0.1, is_closed=lambda: self.tracker.closed)
+        try:
+            return retrier.call(look_up)
+        except DrmCommunicationException as error:
+            if self.tracker.closed:
+                raise NoActiveSessionException("the session was closed") from error
+            raise ExitTimeoutException(f"the time ran out while Slurm did not answer: {error.text}") from error
 
-        if not self.tracker.wait_until(all_ended, deadline):
-            raise ExitTimeoutException(f"job {unfinished[-1].id} has not ended")
-        with self.tracker.lock:
-            for job in jobs if dispose else ():
-                self.tracker.ledger.reap(job)
+    def _next_to_reap(self, wanted: Job | None) -> Job | None:
+        if wanted is None:
+            return self.tracker.next_to_reap()
+        if wanted.reaped:
+            raise InvalidJobException(f"job {wanted.handle} has already been waited for")
+        if wanted.status.ended:
+            return wanted
+        return None

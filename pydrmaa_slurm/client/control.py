@@ -1,17 +1,23 @@
-"""DRMAA's five control actions and the states in which each is allowed."""
+"""DRMAA's five control actions, and the states in which each is allowed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import attrs
+
 from .. import errors
-from ..backends.base import Backend, ReplyLost
+from ..backends.base import Backend
 from ..const import JobControlAction, JobState
+from ..model.job_id import JobId
 from .track.job import Job
 from .track.tracker import Tracker, by_cluster
 
 
 class Rule(NamedTuple):
+    """The states that matter to one action."""
+
     applies: set[str]
     already: set[str]  # states in which there is nothing left to do
     error: type[errors.DrmaaException]
@@ -32,74 +38,106 @@ RULES = {
 }
 
 
-class Controller(NamedTuple):
+@attrs.frozen
+class JobControl:
+    """Acts on jobs, each only after the tracker has verified that its id is still its own."""
+
     backend: Backend
     tracker: Tracker
 
     def control_one(self, job: Job, action: str) -> None:
-        """For the bare id of an array, it is enough that the action applies to some of the tasks."""
-        if not self.control(job.unfinished(), action) and action in RULES:
-            raise RULES[action].error(f"cannot {action} job {job.id}: it is {job.state}")
+        """Act on a job. For the bare id of an array, it is enough that the action applies to some of the tasks."""
+        changed = self.control([job], action)
+        if not changed and action in RULES:
+            raise RULES[action].error(f"cannot {action} job {job.handle}: it is {job.state}")
 
     def control_all(self, action: str) -> None:
-        with self.tracker.lock:
-            jobs = [each for job in self.tracker.ledger.unreaped for each in job.unfinished()]
+        """Act on every job of the session."""
+        jobs = self.tracker.unreaped()
         changed = set(self.control(jobs, action))
-        if rule := RULES.get(action):
-            left = [job for job in jobs if not (job in changed or job.status.ended or job.state in rule.already)]
-            if left:
-                raise errors.InternalException(
-                    f"cannot {action} {len(left)} of the session's jobs, such as {left[0].id},"
-                    f" which is {left[0].state}; {len(changed)} were changed"
-                )
+        if action not in RULES:
+            return
+        unfinished = [each for job in jobs for each in job.unfinished()]
+        left = [job for job in unfinished if job not in changed and job.state not in RULES[action].already]
+        if left:
+            raise errors.InternalException(
+                f"cannot {action} {len(left)} of the session's jobs, such as {left[0].handle},"
+                f" which is {left[0].state}; {len(changed)} were changed"
+            )
 
     def control(self, jobs: Sequence[Job], action: str) -> list[Job]:
-        """Returns the jobs that were changed. One cluster's failure does not spare the others' jobs."""
-        changed, failures = [], []
-        for group in by_cluster(jobs).values():
+        """Act on jobs, and return the jobs and tasks that were changed. One cluster's failure spares no other's."""
+        tasks = dict.fromkeys(each for job in jobs for each in job.tasks or [job])
+        changed = []
+        failures = []
+        for group in by_cluster(tasks).values():
             try:
-                changed += self._change(group, action) if action in RULES else self._act(group, action)
+                if action in RULES:
+                    changed += self._change(group, action)
+                else:
+                    changed += self._terminate(group)
             except errors.DrmaaException as error:
                 failures.append(error)
         if failures:
             raise failures[0]
         return changed
 
+    def _terminate(self, jobs: list[Job]) -> list[Job]:
+        """Cancel the jobs, among them any that was requeued after we saw it end."""
+        arrays = self._whole_arrays(jobs)
+        named = set(jobs)
+        other_tasks = [task for array in arrays for task in array.tasks or () if task not in named]
+        alive = self.tracker.verify([*jobs, *other_tasks])
+        targets = [job for job in alive if job in named]
+        # Cancelled by a list of indices, waiting tasks leave no record, and Slurm then starts their dependents.
+        numbers = {array.id.number for array in arrays} - {job.id.number for job in alive if job not in named}
+        ids = [job.id.with_task(None) if numbers and job.id.number in numbers else job.id for job in targets]
+        if targets:
+            self._act(targets, JobControlAction.TERMINATE, list(dict.fromkeys(ids)))
+        return targets
+
+    def _whole_arrays(self, jobs: Sequence[Job]) -> list[Job]:
+        """Return the arrays whose unfinished tasks are all among the jobs."""
+        counts = Counter(self.tracker.arrays_of(jobs).values())
+        return [array for array, count in counts.items() if count >= array.tasks_left]
+
     def _change(self, jobs: list[Job], action: str) -> list[Job]:
-        """Slurm lets a running job be held and an unheld one be released, so look before and after."""
-        watcher, rule = self.tracker.watcher(jobs[0].id.cluster), RULES[action]
-        watcher.poll(jobs)
-        if not (jobs := [job for job in jobs if job.state in rule.applies]):
+        """Hold, release, suspend or resume. Slurm accepts these in the wrong state too, so look before and after."""
+        rule = RULES[action]
+        jobs = [job for job in jobs if not job.status.ended]
+        jobs = [job for job in self._look(jobs) if job.state in rule.applies]
+        if not jobs:
             return []
         try:
             self._act(jobs, action)
         except errors.DeniedByDrmException as error:
             raise rule.error(error.text) from error
-        except ReplyLost:  # the states tell whether it was done
-            watcher.poll(jobs)
-            self._note([job for job in jobs if job.state in rule.already], action)
+        except errors.ReplyLost:  # the states tell whether it was done
+            self._look(jobs)
+            self.tracker.note_action([job for job in jobs if job.state in rule.already], action)
             if not all(job.state in rule.already or job.status.ended for job in jobs):
                 raise
         with suppress(errors.DrmCommunicationException):
-            watcher.poll(jobs)
+            alive = self._look(jobs)
             if action == JobControlAction.HOLD:
-                if started := [job for job in jobs if job.state == JobState.RUNNING]:
-                    self._act(started, JobControlAction.RELEASE)
-                return [job for job in jobs if job.state != JobState.RUNNING and not job.status.ended]
+                return self._release_started(alive)
         return jobs
 
-    def _act(self, jobs: list[Job], action: str) -> list[Job]:
+    def _release_started(self, jobs: list[Job]) -> list[Job]:
+        """Undo the hold of jobs that started just before it, and return the others."""
+        started = [job for job in jobs if job.state == JobState.RUNNING]
+        if started:
+            self._act(started, JobControlAction.RELEASE)
+        return [job for job in jobs if job.state != JobState.RUNNING]
+
+    def _look(self, jobs: list[Job]) -> list[Job]:
+        if not jobs:
+            return []
+        return self.tracker.verify(jobs, always_ask=True)
+
+    def _act(self, jobs: list[Job], action: str, ids: Sequence[JobId] = ()) -> None:
         try:
-            self.backend.control(action, [job.id for job in jobs])
+            self.backend.control(action, ids or [job.id for job in jobs])
         finally:
-            with self.tracker.lock:
-                self.tracker.watcher(jobs[0].id.cluster).acted_on(jobs)
-        self._note(jobs, action)
-        return jobs
-
-    def _note(self, jobs: list[Job], action: str) -> None:
-        with self.tracker.lock:
-            for job in jobs:
-                job.suspended_by_us = action == JobControlAction.SUSPEND
-                job.cancelled_by_us |= action == JobControlAction.TERMINATE
-                job.set(job.status)
+            self.tracker.note_request(jobs)
+        self.tracker.note_action(jobs, action)

@@ -9,6 +9,8 @@ log = logging.getLogger(__name__)
 
 
 class Callbacks:
+    """A queue of callbacks. `idle` is notified when the last has run."""
+
     def __init__(self, idle: threading.Condition) -> None:
         self._idle = idle
         self._queue: deque[Callable[[], object]] = deque()
@@ -16,10 +18,11 @@ class Callbacks:
 
     @property
     def busy(self) -> bool:
-        """Never for a callback that asks, which would wait for itself."""
+        """Whether callbacks are running. It is false for a callback that asks, which would wait for itself."""
         return bool(self._thread and self._thread.is_alive() and self._thread is not threading.current_thread())
 
     def put(self, callback: Callable[[], object]) -> None:
+        """Have a callback run after those that are already queued."""
         with self._idle:
             self._queue.append(callback)
             if not self.busy:
@@ -27,7 +30,7 @@ class Callbacks:
                 self._thread.start()
 
     def _run(self) -> None:
-        while callback := self._next():
+        for callback in iter(self._next, None):
             try:
                 callback()
             except BaseException:

@@ -1,7 +1,7 @@
 """`after=`: run a job only if others succeed.
 
 Slurm takes `afterok` for met when it has no record of the other job, as with one that it purged, or a task that was
-cancelled before it left its array. So what Slurm would let run is cancelled from here.
+cancelled before it left its array (test_job_dependency). So what Slurm would let run is cancelled from here.
 """
 
 from collections import defaultdict
@@ -11,36 +11,51 @@ import attrs
 
 from ..client.submit.bulk import depending
 from ..client.track.job import Job
-from ..client.track.ledger import Ledger
+from ..client.track.tracker import Tracker
 from ..errors import ConflictingAttributeValuesException
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
+from ..model.status import QUEUED_STATES
+
+
+def is_queued_task(job: Job) -> bool:
+    """Tell whether the job is one that would leave no record if it were cancelled now."""
+    return job.id.task is not None and job.status.state in QUEUED_STATES
 
 
 def has_failed(job: Job) -> bool:
-    return not job.status.succeeded if job.status.ended else job.cancelled_by_us
+    """Tell whether a job can no longer succeed."""
+    if job.status.ended:
+        return not job.status.succeeded
+    return job.cancelled_by_us and job.status.state in QUEUED_STATES
 
 
-def after_success(job: JobDescriptor, others: Sequence[Job], ledger: Ledger) -> JobDescriptor:
-    """If one of the others has already failed, the job is held, to be cancelled as soon as it exists."""
+def after_success(job: JobDescriptor, others: Sequence[Job], tracker: Tracker) -> JobDescriptor:
+    """Make the job depend on the others. If one has already failed, hold it, to be cancelled as soon as it exists."""
     if any(map(has_failed, others)):
         return attrs.evolve(job, hold=True)
-    if not (unfinished := [other for other in others if not other.status.ended]):
+    unfinished = [other for other in others if not other.status.ended]
+    if not unfinished:
         return job
-    if stray := next((other for other in unfinished if other.id.cluster != job.clusters), None):
-        where = f"--clusters={stray.id.cluster}" if stray.id.cluster else "no --clusters"
-        raise ConflictingAttributeValuesException(f"a job can run after {stray.id} only if it has {where}")
-    job = depending(job, "afterok", _shortest_ids(unfinished, ledger))
+    cluster = job.clusters or unfinished[0].id.cluster  # the site may have chosen it
+    for other in unfinished:
+        if other.id.cluster != cluster:
+            where = f"--clusters={other.id.cluster}" if other.id.cluster else "no --clusters"
+            raise ConflictingAttributeValuesException(f"a job can run after {other.handle} only if it has {where}")
+    job = depending(job, "afterok", _shortest_ids(unfinished, tracker))
     return attrs.evolve(job, kill_on_invalid_dep=job.kill_on_invalid_dep or "yes")
 
 
-def _shortest_ids(jobs: Sequence[Job], ledger: Ledger) -> list[JobId]:
-    """An array's own id stands for its tasks when none of the rest can fail."""
-    ids: list[JobId] = []
-    for number, group in _by_array(jobs).items():
-        array = ledger.jobs.get(number)
-        whole = array and all(task in group or task.status.succeeded for task in array.tasks or [array])
-        ids += [number] if whole else [job.id for job in group]
+def _shortest_ids(jobs: Sequence[Job], tracker: Tracker) -> list[JobId]:
+    """Return the jobs' ids, with an array's own in place of its tasks' where none of the rest can fail."""
+    arrays = tracker.arrays_of(jobs)
+    ids = []
+    for array_id, group in _by_array(jobs).items():
+        array = arrays.get(next(iter(group)))
+        if array and not array.open_array and all(each in group or each.status.succeeded for each in array.tasks or ()):
+            ids.append(array_id)
+        else:
+            ids += [job.id for job in group]
     return ids
 
 
@@ -52,36 +67,48 @@ def _by_array(jobs: Iterable[Job]) -> dict[JobId, dict[Job, None]]:
 
 
 class Dependents:
-    """Who waits for whom. Hold the tracker's lock."""
+    """Which jobs wait for which. Hold the resolver's lock."""
 
     def __init__(self) -> None:
         self._waiting: dict[Job, list[list[Job]]] = {}  # one list for each submission, shared by all it waits for
-        self.causes: dict[Job, JobId] = {}  # why a job is being cancelled
+        self.causes: dict[Job, str] = {}  # the id of the job for whose sake each one is being cancelled
 
     def add(self, jobs: list[Job], others: Iterable[Job]) -> None:
+        """Note that the jobs wait for the others."""
         for other in others:
             self._waiting.setdefault(other, []).append(jobs)
 
     def forget(self, job: Job) -> None:
+        """Drop the list of those that wait for a job."""
         self._waiting.pop(job, None)
 
-    def doomed_by(self, jobs: Iterable[Job]) -> list[Job]:
-        """All that wait for these, however indirectly."""
-        doomed: list[Job] = []
-        seen, failing = set(), list(jobs)
-        for job in failing:
-            for group in self._waiting.get(job, ()):
-                if id(group) not in seen:
-                    seen.add(id(group))
-                    fresh = [each for each in group if not (each.status.ended or each.cancelled_by_us)]
-                    self.causes |= {each: job.id for each in fresh if each not in self.causes}
-                    doomed += fresh
-                    failing += fresh
-        return doomed
+    def stranded_by(self, failed: Iterable[Job]) -> list[Job]:
+        """Return all the jobs that wait for these, however indirectly."""
+        stranded: list[Job] = []
+        seen = set()
+        causes = list(failed)
+        for cause in causes:
+            for group in self._waiting.get(cause, ()):
+                if id(group) in seen:
+                    continue
+                seen.add(id(group))
+                for job in group:
+                    if not job.cancelled_by_us and not job.reaped:
+                        self.causes.setdefault(job, cause.handle)
+                unfinished = [job for job in group if not (job.status.ended or job.cancelled_by_us)]
+                stranded += unfinished
+                causes += unfinished
+        return stranded
 
     def in_safe_order(self, jobs: Iterable[Job]) -> list[list[Job]]:
-        """Batches to cancel in turn: a task goes only after the jobs that wait for it, which are newer."""
+        """Return batches to cancel in turn. An array goes only after the jobs that wait for its tasks."""
         unfinished = dict.fromkeys(each for job in jobs for each in job.unfinished())
-        awaited = _by_array(job for job in unfinished if job.id.task is not None and job in self._waiting)
-        first = [job for job in unfinished if job.id.task is None or job not in self._waiting]
-        return [first, *([*awaited[array]] for array in sorted(awaited, key=lambda array: -array.number))]
+        first: list[Job] = []
+        awaited = []
+        for group in _by_array(unfinished).values():
+            if any(job.id.task is not None and job in self._waiting for job in group):
+                awaited.append(list(group))
+            else:
+                first += group
+        newest_first = sorted(awaited, key=lambda group: -group[0].id.number)  # a job is newer than what it waits for
+        return [first, *newest_first]

@@ -3,13 +3,20 @@
 import logging
 import threading
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 from ..backends import default_contact
 from ..client.client import Client
 from ..client.submit.bulk import depending, pack
+from ..client.submit.guard import SubmissionGuard
 from ..client.track.job import Job
-from ..errors import DrmaaException, InvalidArgumentException, NoActiveSessionException
+from ..errors import (
+    DrmaaException,
+    DrmCommunicationException,
+    InvalidArgumentException,
+    InvalidJobException,
+    NoActiveSessionException,
+)
 from ..model.descriptor import JobDescriptor
 from ..model.job_id import JobId
 from ..policy import PolicySource
@@ -17,7 +24,7 @@ from .dependencies import after_success
 from .failures import PartlySubmittedException
 from .future import JobFuture
 from .options import Argv, Options, describe_many, describe_one
-from .settler import Settler
+from .resolver import FutureResolver
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -26,21 +33,28 @@ log = logging.getLogger(__name__)
 
 Prerequisite = JobFuture | str | int
 After = Prerequisite | Iterable[Prerequisite]
+OnError = Literal["wait", "cancel", "detach"]
 
-CANCEL_PATIENCE = 10  # seconds for cancelled jobs to go
+CLOSE_TIMEOUT = 10  # seconds for cancelled jobs to go, and for submissions that are under way to end
 _CHAIN = 50  # throttled arrays that each one waits for: more than the last, which may be cancelled out of turn
 
 
 class Executor:
     """Submits jobs and gives a future for each. Threads may share one, and a process may have several.
 
-    Leaving its `with` block waits for the jobs. Leaving on an exception or Ctrl-C cancels those that it submitted.
+    Leaving its `with` block waits for the jobs. When an exception leaves it, `on_error` decides: "wait" for them all
+    the same, "cancel" those that it submitted, or "detach" and leave them running. Ctrl-C always cancels.
     """
 
-    def __init__(self, contact: str | None = None, policy: PolicySource | None = None) -> None:
+    def __init__(
+        self, contact: str | None = None, policy: PolicySource | None = None, *, on_error: OnError = "wait"
+    ) -> None:
+        if on_error not in get_args(OnError):
+            raise InvalidArgumentException(f"on_error must be 'wait', 'cancel' or 'detach', not {on_error!r}")
         self.client = Client(contact or default_contact(), policy)
-        self._settler = Settler(self.client)
-        self._shut = self._aborted = False
+        self._on_error = on_error
+        self._resolver = FutureResolver(self.client)
+        self._is_cancelling = False
 
     def submit(self, argv: Argv, native: str = "", *, after: After = (), **options: "Unpack[Options]") -> JobFuture:
         """Run one command. `native` has sbatch's options, and wins over the keywords.
@@ -63,87 +77,98 @@ class Executor:
         If Slurm refuses an array after taking others, PartlySubmittedException has the futures of those.
         """
         job = describe_many(commands, native, options, max_running, self.client.config)
-        return self.launch(job, after) if job else []
+        if job is None:
+            return []
+        return self.launch(job, after)
 
     def launch(self, job: JobDescriptor, after: After = ()) -> list[JobFuture]:
         """Submit a finished descriptor. There is one future, or one for each of its `commands`."""
-        with self._settler.submitting():
-            self._check_open()
+        with self._resolver.submitting(), SubmissionGuard() as guard:
             others = self._prerequisites(after)
-            job = after_success(job, others, self.client.tracker.ledger)
+            job = after_success(job, others, self.client.tracker)
             if job.commands:
-                return self._launch_parts(pack(job, self.client.submitter.traits(job)), others)
-            return self._launch(job, others)
+                futures = self._launch_parts(pack(job, self.client.submitter.traits(job)), others, guard)
+            else:
+                futures = self._launch(job, others, guard)
+            self._check_not_cancelling()
+            return futures
 
     def attach(self, job_id: str | int) -> JobFuture:
-        """Pick up a job, a task or a whole array, whoever submitted it. Only `cancel` cancels it."""
-        self._check_open()
-        return self._settler.follow([self.client.tracker.get(str(job_id))])[0]
+        """Return a future for a job, a task or a whole array, whoever submitted it. Only `cancel` cancels it."""
+        with self._resolver.submitting():
+            [future] = self._resolver.follow([self.client.tracker.get(str(job_id))])
+            return future
 
     def cancel(self, futures: Iterable[JobFuture]) -> None:
-        """Cancel many of this executor's jobs in one request."""
+        """Cancel many of this executor's jobs in one request, and wait for them to end."""
         futures = list(futures)
-        if stray := next((future for future in futures if not self._settler.owns(future)), None):
-            raise InvalidArgumentException(f"job {stray.id} is another executor's")
-        self._settler.cancel(futures)
+        for future in futures:
+            if not (future.done() or self._resolver.is_following(future)):
+                raise InvalidArgumentException(f"job {future.id} is another executor's")
+        self._resolver.cancel(futures)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Take no more jobs, and close once the last has ended. `cancel_futures` cancels those that it submitted."""
         if cancel_futures:
-            self._abort()
+            self._cancel_and_close()
         elif wait:
-            self._settler.wait()  # callbacks may still submit
-            self._close()
+            self._resolver.wait()  # callbacks may still submit
+            self.client.close()
         else:
-            self._shut = True
+            self._resolver.refuse_jobs()
             threading.Thread(target=self.shutdown, name="pydrmaa-slurm-shutdown", daemon=True).start()
 
     def __enter__(self) -> "Self":
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
+        if isinstance(error, KeyboardInterrupt) or (error is not None and self._on_error == "cancel"):
+            self._cancel_and_close()
+            return
         try:
-            self.shutdown(cancel_futures=kind is not None)
-        except BaseException:
-            if kind is None:  # Ctrl-C while waiting
-                self._abort()
+            if error is None:
+                self.shutdown()
+            elif self._on_error == "wait":
+                self._announce_wait(error)
+                self.shutdown()
+            else:
+                self._detach()
+        except BaseException:  # Ctrl-C while waiting
+            self._cancel_and_close()
             raise
 
-    def _launch_parts(self, parts: Sequence[JobDescriptor], others: Sequence[Job]) -> list[JobFuture]:
+    def _launch_parts(
+        self, parts: Sequence[JobDescriptor], others: Sequence[Job], guard: SubmissionGuard
+    ) -> list[JobFuture]:
         futures: list[JobFuture] = []
         arrays: list[JobId] = []
-        try:
-            for part in parts:
-                if arrays and part.array and part.array.throttle:  # Slurm throttles each array alone
-                    part = depending(part, "afterany", arrays[-_CHAIN:])
-                futures += self._launch(part, others)
-                arrays.append(futures[-1].job.id.with_task(None))
-        except DrmaaException as error:
-            if not futures:
-                raise
-            total = sum(len(part.commands) for part in parts)
-            raise PartlySubmittedException(
-                f"only the first {len(futures):,} of {total:,} commands were submitted, as job {', '.join(arrays)}:"
-                f" {error.text}",
-                futures,
-                error.code,
-            ) from error
-        except BaseException:  # Ctrl-C: the caller will never have the futures
-            self._withdraw([future.job for future in futures])
-            raise
+        for part in parts:
+            if arrays and part.array and part.array.throttle:  # Slurm throttles each array alone
+                part = depending(part, "afterany", arrays[-_CHAIN:])
+            try:
+                futures += self._launch(part, others, guard)
+            except DrmaaException as error:
+                if not futures or self._is_cancelling:
+                    raise
+                guard.keep_jobs(len(arrays))
+                total = sum(len(part.commands) for part in parts)
+                raise PartlySubmittedException(
+                    f"only the first {len(futures):,} of {total:,} commands were submitted,"
+                    f" as job {', '.join(arrays)}: {error.text}",
+                    futures,
+                    error.code,
+                ) from error
+            arrays.append(futures[-1].job.id.with_task(None))
         return futures
 
-    def _launch(self, job: JobDescriptor, others: Sequence[Job]) -> list[JobFuture]:
-        self._check_open()
-        [(jobs, submission)] = self.client.launch(job, range(len(job.commands)) or None)
-        try:
-            futures = self._settler.follow(jobs, submission, others)
-            if self._aborted:
-                raise NoActiveSessionException("the executor was closed, so the job was cancelled")
-        except BaseException:
-            self._withdraw(jobs)
-            raise
-        return futures
+    def _launch(self, job: JobDescriptor, others: Sequence[Job], guard: SubmissionGuard) -> list[JobFuture]:
+        self._check_not_cancelling()
+        [launched] = self.client.launch(job, range(len(job.commands)) or None, guard)
+        return self._resolver.follow(launched.jobs, launched.descriptor, others)
+
+    def _check_not_cancelling(self) -> None:
+        if self._is_cancelling or self.client.tracker.closed:
+            raise NoActiveSessionException("the executor was closed, so the job was cancelled")
 
     def _prerequisites(self, after: After) -> list[Job]:
         given = [after] if isinstance(after, JobFuture | str | int) else list(after)
@@ -152,41 +177,56 @@ class Executor:
                 raise TypeError(f"after takes futures of jobs and job ids, not {type(each).__name__}")
             if isinstance(each, JobFuture) and each.contact != self.client.contact:
                 raise InvalidArgumentException(f"job {each.id} is on {each.contact}, not on {self.client.contact}")
-        return [self._tracked(each) for each in given]
+        jobs = [self._tracked(each) for each in given]
+        self._await_missing(jobs)
+        return jobs
 
-    def _tracked(self, job: Prerequisite) -> Job:
-        if not isinstance(job, JobFuture):
-            return self.client.tracker.get(str(job))
-        return job.job if job.job.status.ended or job.job.cancelled_by_us else self.client.tracker.get(job.id)
+    def _tracked(self, prerequisite: Prerequisite) -> Job:
+        """Return our own tracker's record of a job, which may be another executor's."""
+        if not isinstance(prerequisite, JobFuture):
+            return self.client.tracker.get(str(prerequisite))
+        theirs = prerequisite.job
+        if theirs.status.ended or self._resolver.is_following(prerequisite):
+            return theirs
+        ours = self.client.tracker.get(theirs.id)
+        if not theirs.is_shown_by(ours.status):
+            raise InvalidJobException(f"Slurm no longer has job {theirs.handle}, and has given its id to another")
+        return ours
 
-    def _check_open(self) -> None:
-        if self._shut:
-            raise NoActiveSessionException("the executor has been shut down")
-
-    def _abort(self) -> None:
+    def _await_missing(self, jobs: Sequence[Job]) -> None:
+        """Wait to learn the fate of jobs that the controller does not show: Slurm would take them for successes."""
         tracker = self.client.tracker
-        with tracker.lock:
-            self._shut = self._aborted = True
-            jobs = list(tracker.ledger.unreaped)
-        try:
-            if not tracker.closed and self._withdraw(jobs):
-                self._settler.wait(CANCEL_PATIENCE, jobs)
-        finally:
-            self._close()
+        for job in jobs:
+            if not job.status.ended:
+                tracker.refresh(job)
+        missing = [task for job in jobs for task in job.unfinished() if task.is_missing]
+        deadline = self.client.clock.monotonic() + self.client.config.submit_retry_seconds
+        if missing and not tracker.wait_until(lambda: not any(job.is_missing for job in missing), deadline):
+            raise DrmCommunicationException(f"Slurm does not show job {missing[0].handle}, so nothing can run after it")
 
-    def _withdraw(self, jobs: Sequence[Job]) -> bool:
-        """Cancel without raising, which would hide the error that led here."""
+    def _announce_wait(self, error: BaseException) -> None:
+        count = sum(not job.status.ended for job in self._resolver.own_unfinished_jobs())
+        if count:
+            cause = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+            jobs = "1 job" if count == 1 else f"{count:,} jobs"
+            log.warning("waiting for %s before raising %s (Ctrl-C cancels; see on_error)", jobs, cause)
+
+    def _detach(self) -> None:
+        self._resolver.refuse_jobs()
+        self._resolver.wait(CLOSE_TIMEOUT, [])
+        self.client.close()
+
+    def _cancel_and_close(self) -> None:
+        """Cancel what this process submitted. It raises no DrmaaException, which would hide the error that led here."""
+        self._is_cancelling = True
+        self._resolver.refuse_jobs()
+        jobs = self._resolver.submitted_jobs()
         try:
-            self._settler.cancel_jobs(jobs)
+            if not self.client.tracker.closed:
+                self._resolver.request_cancel(jobs)
+                self._resolver.wait(CLOSE_TIMEOUT, jobs)
         except DrmaaException as error:
             ids = dict.fromkeys(job.id.with_task(None) for job in jobs if not job.status.ended)
             log.error("job %s could not be cancelled: %s", ", ".join(ids), error.text)
-            return False
-        return True
-
-    def _close(self) -> None:
-        with self.client.tracker.lock:
-            self._shut, closed = True, self.client.tracker.closed
-            self.client.tracker.close()
-        if not closed:
+        finally:
             self.client.close()

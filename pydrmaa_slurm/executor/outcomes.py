@@ -1,8 +1,8 @@
-"""What the future of an ended job is given."""
+"""Work out what the future of an ended job is given."""
 
 import logging
-import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import attrs
 
@@ -10,54 +10,77 @@ from ..client.client import Client
 from ..client.track.job import Job
 from ..errors import DrmaaException
 from ..model import patterns
-from ..model.job_id import JobId
+from ..model.descriptor import JobDescriptor
 from ..model.outcome import JobInfo, job_info
 from . import logs
 from .failures import JobFailedException
-from .future import JobFuture
 
 log = logging.getLogger(__name__)
 
-FILE_PATIENCE = 5.0  # seconds for a shared file system to show the file that a node wrote
+FILE_TIMEOUT = 5.0  # seconds for a shared file system to show the file that a node wrote
+
+
+class _ErrorFile(NamedTuple):
+    pattern: str | None
+    deadline: float  # until when to wait for it to show
 
 
 class Outcomes:
+    """Adds a job's usage to its end, and the last of its errors to a failure."""
+
     def __init__(self, client: Client) -> None:
         self._backend = client.backend
-        self._usage = client.usage
-        self._awaited: dict[Job, tuple[str | None, float]] = {}  # the pattern of its errors, and how long to wait
+        self._tracker = client.tracker
+        self._clock = client.clock
+        self._awaited: dict[Job, _ErrorFile] = {}
 
-    def of(self, future: JobFuture, cause: JobId | None, ended: Iterable[Job]) -> JobInfo | JobFailedException | None:
-        """None means "ask again soon". `cause` is the job whose failure doomed this one; `ended` come next."""
-        job = future.job
-        self._usage.fetch(job, ended)
+    def of(
+        self, job: Job, submission: JobDescriptor | None, cause: str | None, next_jobs: Iterable[Job]
+    ) -> JobInfo | JobFailedException | None:
+        """Return the result or the error, or None to be asked again soon.
+
+        `cause` is the job for whose failure this one was cancelled. The usage of `next_jobs` is fetched along with its.
+        """
+        self._tracker.fetch_usage(job, next_jobs)
+        info = job_info(job.handle, job.status)
         if job.status.succeeded:
-            return job_info(job.id, job.status)
+            return info
         if cause and job.status.state == "CANCELLED":
             reason = f"DependencyNeverSatisfied: job {cause} did not succeed"
-            return JobFailedException(job_info(job.id, attrs.evolve(job.status, reason=reason)))
-        info = job_info(job.id, job.status)
-        culprit = next(each for each in job.tasks or [job] if not each.status.succeeded)
-        if not culprit.status.hosts:
+            return JobFailedException(job_info(job.handle, attrs.evolve(job.status, reason=reason)))
+        failed = next((each for each in job.tasks or [job] if not each.status.succeeded), None)
+        if failed is None or not failed.status.hosts:
             return JobFailedException(info)
         if job not in self._awaited:
-            self._awaited[job] = self._error_file(future, culprit, info)
+            self._awaited[job] = self._error_file(failed, submission, info)
         pattern, deadline = self._awaited[job]
-        path = pattern and logs.locate(pattern, culprit.id, future.submission)
-        if pattern and not (path and logs.is_visible(path)) and time.monotonic() < deadline:
+        path = pattern and logs.locate(pattern, failed.id, submission)
+        is_shown = path and logs.is_visible(path)
+        if pattern and not is_shown and self._clock.monotonic() < deadline:
             return None
         del self._awaited[job]
-        return JobFailedException(info, logs.tail(path) if path else "", path)
+        if not path:
+            return JobFailedException(info)
+        return JobFailedException(info, logs.tail(path), path)
 
-    def _error_file(self, future: JobFuture, culprit: Job, info: JobInfo) -> tuple[str | None, float]:
-        if future.submission:
-            # An aborted job may have failed for want of that very file.
-            patience = 0 if info.wasAborted or self._backend.is_local else FILE_PATIENCE
-            return logs.stream_patterns(future.submission)[1], time.monotonic() + patience
+    def _error_file(self, job: Job, submission: JobDescriptor | None, info: JobInfo) -> _ErrorFile:
+        if submission:
+            pattern: str | None = logs.stream_patterns(submission)[1]
+            may_be_late = not info.wasAborted  # an aborted job may have failed for want of that very file
+        else:
+            pattern = self._ask_for_error_file(job)
+            may_be_late = self._clock.time() - job.status.end_time < 2 * FILE_TIMEOUT
+        deadline = self._clock.monotonic()
+        if may_be_late and not self._backend.is_local:
+            deadline += FILE_TIMEOUT
+        return _ErrorFile(pattern, deadline)
+
+    def _ask_for_error_file(self, job: Job) -> str | None:
+        if job.absence:  # the id may be another job's by now
+            return None
         try:
-            pattern = self._backend.error_file(culprit.id)
+            pattern = self._backend.error_file(job.id)
         except DrmaaException as error:
-            log.warning("cannot learn where job %s wrote its errors: %s", culprit.id, error.text)
-            pattern = None
-        recent = not self._backend.is_local and time.time() - culprit.status.end_time < 2 * FILE_PATIENCE
-        return pattern and patterns.from_slurm(pattern), time.monotonic() + (FILE_PATIENCE if recent else 0)
+            log.warning("cannot learn where job %s wrote its errors: %s", job.handle, error.text)
+            return None
+        return pattern and patterns.from_slurm(pattern)

@@ -1,10 +1,16 @@
 """What a backend knows of a job, in Slurm's terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import attrs
 
-UNKNOWN = "UNKNOWN"  # ours: the job is over, and nobody can say how it ended
+from .identity import Identity
+
+# Two states are our own.
+UNKNOWN = "UNKNOWN"  # the job is over, and nobody can say how it ended
+UNREADABLE = "UNREADABLE"  # an answer mentions the job, and cannot be understood
+
+REVOKED = "REVOKED"  # a federation's placeholder for a job that a sibling cluster has
 
 # Any other name, COMPLETING and names from later releases included, is not an end.
 FINAL_STATES = frozenset(
@@ -12,15 +18,19 @@ FINAL_STATES = frozenset(
     | {UNKNOWN}
 )
 QUEUED_STATES = frozenset(
-    {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD", "EXPEDITING", "REVOKED"}
+    {"PENDING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD", "EXPEDITING", REVOKED}
 )
 PAUSED_STATES = frozenset({"SUSPENDED", "STOPPED"})
+PLACEHOLDER_STATES = frozenset({REVOKED, UNREADABLE})  # the job exists, and that is all they tell
+# Accounting closes a record with one of these when the job goes on under a new record.
+CONTINUED_STATES = frozenset({"REQUEUED", "RESIZING", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL"})
 USER_HOLD = "JobHeldUser"
-CLOCK_SKEW = 300  # seconds by which Slurm's times may differ from ours; munge tolerates no more
 
 
 @attrs.frozen(weakref_slot=False)
 class Usage:
+    """What a job has used, as accounting measures it."""
+
     cpu_seconds: float = 0
     memory_bytes: int = 0  # peak resident size
     virtual_memory_bytes: int = 0
@@ -28,6 +38,8 @@ class Usage:
 
 @attrs.frozen(weakref_slot=False)
 class JobStatus:
+    """One job or array task at one moment."""
+
     state: str
     reason: str = ""
     held: bool = False
@@ -42,50 +54,69 @@ class JobStatus:
     end_time: int = 0
     walltime: int = 0
     usage: Usage | None = None
+    # None from a backend that never gives one id to two jobs.
+    identity: Identity | None = attrs.field(default=None, eq=False, repr=False)
+    # In accounting, the job that had the same id before this one.
+    previous: "JobStatus | None" = attrs.field(default=None, eq=False, repr=False)
 
     @property
     def ended(self) -> bool:
+        """Whether the job is over."""
         return self.state in FINAL_STATES
 
     @property
     def succeeded(self) -> bool:
+        """Whether the job completed with exit code 0."""
         return self.state == "COMPLETED" and not self.exit_code and not self.signal
+
+
+def outcome_unknown(last: JobStatus, cause: str) -> JobStatus:
+    """Return the end of a job whose outcome nobody can tell."""
+    return attrs.evolve(last, state=UNKNOWN, reason=f"outcome unknown: {cause}", exit_code=0, signal=0)
+
+
+def most_telling(first: JobStatus | None, second: JobStatus) -> JobStatus:
+    """Choose between two records of a job in one answer, as from the siblings of a federation."""
+    if first is None:
+        return second
+    return max(first, second, key=_weight)
+
+
+def _weight(status: JobStatus) -> tuple[bool, ...]:
+    return (
+        status.state not in PLACEHOLDER_STATES,
+        not status.ended,
+        status.state not in QUEUED_STATES,
+        bool(status.hosts),
+        not status.succeeded,
+    )
+
+
+def of_array(tasks: Sequence[JobStatus]) -> JobStatus:
+    """Return one status for a whole array: that of its most active task, or else of its first failure."""
+    unfinished = [task for task in tasks if not task.ended]
+    if unfinished:
+        return max(unfinished, key=_activity)
+    start = min((task.start_time for task in tasks if task.start_time), default=0)
+    end = max(task.end_time for task in tasks)
+    walltime = 0
+    if start:
+        walltime = max(0, end - start)
+    deciding = next((task for task in tasks if not task.succeeded), tasks[0])
+    return attrs.evolve(deciding, start_time=start, end_time=end, walltime=walltime, usage=total_usage(tasks))
 
 
 def _activity(status: JobStatus) -> tuple[bool, bool, bool]:
     return status.state not in QUEUED_STATES, status.state not in PAUSED_STATES, not status.held
 
 
-def of_array(tasks: Sequence[JobStatus]) -> JobStatus:
-    """One status for a whole array: its most active task's, then its first failure's."""
-    if unfinished := [task for task in tasks if not task.ended]:
-        return max(unfinished, key=_activity)
-    start = min((task.start_time for task in tasks if task.start_time), default=0)
-    end = max(task.end_time for task in tasks)
-    return attrs.evolve(
-        next((task for task in tasks if not task.succeeded), tasks[0]),
-        start_time=start,
-        end_time=end,
-        walltime=max(0, end - start) if start else 0,
-        usage=total_usage(tasks),
-    )
-
-
 def total_usage(tasks: Sequence[JobStatus]) -> Usage | None:
-    if not (usages := [task.usage for task in tasks if task.usage]):
+    """Add up CPU time and take the peaks of memory. None if no task has any usage."""
+    usages = [task.usage for task in tasks if task.usage]
+    if not usages:
         return None
     return Usage(
-        sum(usage.cpu_seconds for usage in usages),
-        max(usage.memory_bytes for usage in usages),
-        max(usage.virtual_memory_bytes for usage in usages),
+        cpu_seconds=sum(usage.cpu_seconds for usage in usages),
+        memory_bytes=max(usage.memory_bytes for usage in usages),
+        virtual_memory_bytes=max(usage.virtual_memory_bytes for usage in usages),
     )
-
-
-def with_steps(job: JobStatus, steps: Mapping[str, JobStatus]) -> JobStatus:
-    """Accounting has peak memory, and the signal that ended a cancelled job, only for the job's steps."""
-    batch = steps.get("batch")
-    usage = None
-    if job.usage and (batch or job).ended and (peaks := total_usage([job, *steps.values()])):
-        usage = attrs.evolve(peaks, cpu_seconds=job.usage.cpu_seconds)  # the job's already adds up its steps'
-    signal = job.signal or (batch.signal if batch and job.state != "COMPLETED" else 0)
-    return attrs.evolve(job, usage=usage, signal=signal)

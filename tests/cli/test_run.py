@@ -92,3 +92,25 @@ def test_output_that_shows_late_is_waited_for():
 def test_with_json_stdout_has_nothing_else():
     code, output, errors = cli("run", "--json", "--contact", "sim", "--", "sh", "-c", "echo hi; exit 2")
     assert (code, json.loads(output)["exit_code"], json.loads(output)["state"], errors) == (2, 2, "FAILED", "hi\n")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_no_output_is_lost_when_writes_are_cut_short(monkeypatch, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)  # so that each write takes only what the pipe has room for
+    process = start("run", "--contact", "sim", "--", "head", "-c", "5000000", "/dev/zero", stdout=writer)
+    os.close(writer)
+    with open(reader, "rb") as output:
+        assert (len(output.read()), finish(process)[0]) == (5_000_000, 0)
+
+
+@pytest.mark.parametrize("padding", [0, 5000], ids=["from its start", "only in its middle"])
+def test_a_file_that_starts_again_and_differs_is_shown_whole(contact, padding):
+    first, second = (f"{'=' * padding}{word}{'=' * padding}\n" for word in ("first", "again"))
+    script = f'printf %s "$1"; {GATED}; printf "%sand more\\n" "$2" > /dev/stdout'
+    process = start("run", "--contact", contact, "--", "sh", "-c", script, "sh", first, second)
+    assert process.stdout.readline() == first
+    Path("go").touch()
+    output = process.stdout.read()
+    assert (finish(process)[0], output.endswith(f"{second}and more\n")) == (0, True)

@@ -60,23 +60,16 @@ def test_exit_releases_waiters_and_leaves_jobs_alone(jobs):
     assert ending(jobs.wait(job)) == 6
 
 
-@pytest.mark.parametrize(
-    "job",
-    [
-        "987654",
-        "987654_1",
-        "4294967293",
-        "4294967295",
-        "9999999999_9999999999",
-        "0",
-        "",
-        "--me",
-        "1,2",
-        "1;id",
-        "1.no cluster",
-    ],
-)
-def test_an_unknown_job_is_not_invented(jobs, job):
+@pytest.mark.parametrize("job", ["987654", "987654_1", "4294967293", "4294967295", "9999999999_9999999999", "0"])
+def test_an_unknown_job_is_failed_and_not_invented(jobs, job):
+    assert jobs.status(job) == "failed"
+    for call in (jobs.wait, lambda job: jobs.control(job, "terminate")):
+        with pytest.raises(jobs.drmaa.InvalidJobException, match=r"^code 18: "):
+            call(job)
+
+
+@pytest.mark.parametrize("job", ["", "--me", "1,2", "1;id", "1.no cluster"])
+def test_text_that_is_no_id_is_refused(jobs, job):
     for call in (jobs.status, jobs.wait, lambda job: jobs.control(job, "terminate")):
         with pytest.raises(jobs.drmaa.InvalidJobException, match=r"^code 18: "):
             call(job)

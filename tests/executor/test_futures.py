@@ -53,7 +53,7 @@ def test_cancelling_ends_a_running_job_and_wakes_those_who_wait(executor):
 def test_a_new_executor_attaches_and_leaves_the_job_alone_on_an_exception(contact, executors):
     first = executors(contact)
     job = first.submit(["sh", "-c", f"{GATED}; echo broken >&2; exit 4"], stderr="errors")
-    with pytest.raises(ZeroDivisionError), Executor(contact) as second:  # noqa: PT012
+    with pytest.raises(ZeroDivisionError), Executor(contact, on_error="cancel") as second:  # noqa: PT012
         abandoned = second.attach(job.id)
         assert second.attach(int(job.id)) is abandoned
         raise ZeroDivisionError
@@ -67,9 +67,11 @@ def test_a_new_executor_attaches_and_leaves_the_job_alone_on_an_exception(contac
     assert (error.info.exitStatus, error.stderr, attached.descriptor) == (4, "broken", None)
 
 
-@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
-def test_leaving_on_an_exception_cancels(error):
-    with pytest.raises(error), Executor("sim") as executor:  # noqa: PT012
+@pytest.mark.parametrize(
+    ("error", "on_error"), [(ValueError, "cancel"), (KeyboardInterrupt, "wait"), (KeyboardInterrupt, "detach")]
+)
+def test_leaving_on_an_exception_cancels(error, on_error):
+    with pytest.raises(error), Executor("sim", on_error=on_error) as executor:  # noqa: PT012
         futures = [executor.submit(SLEEPER), *executor.submit_many([["true"]] * 3, "--hold")]
         until(Path("pid").exists)
         raise error
@@ -125,10 +127,19 @@ def test_a_callback_may_fail_submit_and_wait(caplog):
     assert "ZeroDivisionError" in caplog.text
 
 
-def test_a_watcher_that_dies_once_costs_nothing(simulated, mocker):
+def test_a_watcher_that_dies_once_costs_nothing(simulated, mocker, caplog):
     backend = simulated.client.backend
-    mocker.patch.object(backend, "query", wraps=backend.query, side_effect=[RuntimeError, *[mocker.DEFAULT] * 1000])
+    real_query = backend.query
+
+    def query(ids):
+        # The simulator's reports are queried on other threads, and a failure there is left to the watcher.
+        if "the job watcher died" not in caplog.text:
+            raise RuntimeError("bug")
+        return real_query(ids)
+
+    mocker.patch.object(backend, "query", side_effect=query)
     assert simulated.submit(["true"]).result(60).exitStatus == 0
+    assert caplog.text.count("the job watcher died") == 1
 
 
 def test_a_watcher_that_keeps_dying_leaves_nobody_waiting(simulated, mocker):
@@ -162,7 +173,7 @@ def test_a_refused_token_is_reported_and_loses_no_job(simulated, mocker):
 
 
 def test_errors_that_show_late_are_waited_for_without_holding_others_up(simulated, monkeypatch):
-    monkeypatch.setattr(outcomes, "FILE_PATIENCE", 60)
+    monkeypatch.setattr(outcomes, "FILE_TIMEOUT", 60)
     simulated.client.backend.is_local = False
     late = simulated.submit(["sh", "-c", "echo late >&2; mv errors hidden; exit 1"], stderr="errors")
     until(lambda: late.state == "failed")
@@ -172,6 +183,6 @@ def test_errors_that_show_late_are_waited_for_without_holding_others_up(simulate
 
 
 def test_errors_that_never_show_are_given_up_on(simulated, monkeypatch):
-    monkeypatch.setattr(outcomes, "FILE_PATIENCE", 0.1)
+    monkeypatch.setattr(outcomes, "FILE_TIMEOUT", 0.1)
     simulated.client.backend.is_local = False
     assert "nothing to read in" in str(simulated.submit(["sh", "-c", "rm e; exit 1"], stderr="e").exception(30))

@@ -13,6 +13,7 @@ import pydrmaa_slurm as drmaa
 from pydrmaa_slurm import cli
 from pydrmaa_slurm.client.client import Client
 from pydrmaa_slurm.client.submit import screening
+from pydrmaa_slurm.client.submit.guard import SubmissionGuard
 from pydrmaa_slurm.policy import Refusal, Site, current_site, tell
 
 REFUSED = "sbatch: error: Batch job submission failed: Unspecified error"
@@ -85,7 +86,7 @@ def test_a_refusal_survives_pickling():
 def test_a_bulk_may_be_throttled_but_not_renumbered(script):
     with closing(Client("sim", script("job.array_inx = job.comment"))) as client:
         ((tasks, submitted),) = client.launch(
-            drmaa.explain(job("-a 1-5:2 --comment=1-5:2%1")).descriptor, range(1, 6, 2)
+            drmaa.explain(job("-a 1-5:2 --comment=1-5:2%1")).descriptor, range(1, 6, 2), SubmissionGuard()
         )
         assert (len(tasks), submitted.array.throttle) == (3, 1)
         client.synchronize([str(task.id) for task in tasks], 60, True)

@@ -74,7 +74,8 @@ def test_a_broken_answer_loses_no_job(proxied, proxy):
 def test_whatever_is_lost_exactly_one_job_results(proxied, proxy, cluster, monkeypatch, fault):
     monkeypatch.setattr(transport, "TIMEOUT", 3)
     proxy.once("submit", fault)
-    assert runs(proxied, cluster, proxied.submit("echo >> runs")) == 1
+    # The job outlasts the timeout, or it could be purged before the search, which has a test of its own.
+    assert runs(proxied, cluster, proxied.submit("echo >> runs; sleep 3")) == 1
 
 
 def test_a_controller_that_stalls_and_then_takes_the_job(rest, cluster, caplog):
@@ -121,7 +122,7 @@ def test_accounting_knows_what_the_controller_forgot(proxied, proxy, cluster):
         assert {job: ending(proxied.wait(job)) for job in ids} == ids
         proxied.reopen()
     with pytest.raises(drmaa.InvalidJobException):
-        proxied.status("987654")
+        proxied.wait("987654")
 
 
 def test_accounting_that_is_down_is_not_taken_for_an_unknown_job(rest, accounting):
@@ -137,7 +138,7 @@ def test_accounting_that_refuses_the_token_is_done_without(proxied, proxy):
     proxy.faults["/slurmdb/"] = lambda _: (403, b"Forbidden")
     assert [ending(proxied.wait(task)) for task in proxied.bulk(range(3, 4), "sleep 1; exit 3")] == [3]
     with pytest.raises(drmaa.InvalidJobException):
-        proxied.status("987654")
+        proxied.wait("987654")
 
 
 def test_usage_comes_from_accounting(rest):
@@ -153,3 +154,62 @@ def test_a_hold_whose_reply_was_lost_can_be_released(proxied, proxy):
         proxy.once("POST", lambda exchange: exchange.real() and None)
         proxied.control(job, action)
         assert proxied.status(job) == state
+
+
+def changing(change):
+    """A fault that lets `change` edit slurmrestd's reply."""
+
+    def fault(exchange):
+        status, content = exchange.real()
+        if not content.startswith(b"{"):  # there is no such path
+            return status, content
+        change(body := json.loads(content))
+        return status, json.dumps(body).encode()
+
+    return fault
+
+
+def test_a_job_that_answers_leave_out_for_a_while_is_not_given_up(proxied, proxy):
+    job = proxied.start()
+    proxy.faults["GET /slurm"] = changing(lambda body: body.update(jobs=[]))
+    with pytest.raises(drmaa.ExitTimeoutException):
+        proxied.wait(job, 3)
+    proxy.faults.clear()
+    Path("go").touch()
+    assert ending(proxied.wait(job)) == 0
+
+
+def test_a_record_that_cannot_be_read_hides_no_other_job(proxied, proxy, cluster):
+    other = int(cluster.sbatch("true", "--hold"))
+    jobs = [proxied.submit(f"{GATED}; exit {code}") for code in range(5)]
+
+    def spoil(body):
+        for job in body.get("jobs", ()):
+            if job["job_id"] == other:
+                del job["job_state"]
+
+    proxy.faults["GET /slurm/v0.0"] = changing(spoil)
+    proxied.reopen()
+    assert {proxied.status(job) for job in jobs} <= {"queued_active", "running"}
+    Path("go").touch()
+    assert [ending(proxied.wait(job)) for job in jobs] == list(range(5))
+
+
+def test_a_reply_with_a_job_id_and_an_error_is_a_refusal(proxied, proxy, cluster):
+    error = {"description": 'Unknown flag "NEW"', "error": "Invalid flag", "source": "#/job"}
+    proxy.once("submit", changing(lambda body: body["errors"].append(error)))
+    with pytest.raises(drmaa.DeniedByDrmException, match='was cancelled: Unknown flag "NEW"'):
+        proxied.hold()
+    assert not cluster.run("squeue", "-h")
+
+
+def test_a_lost_reply_doubles_no_job_where_accounting_stores_no_streams(proxied, proxy, cluster):
+    def forget_streams(body):
+        for job in body["jobs"]:
+            job["stdin"] = ""
+
+    proxy.faults["/slurmdb/"] = changing(forget_streams)
+    proxy.once("submit", lambda exchange: cluster.await_purge(str(json.loads(exchange.real()[1])["job_id"])))
+    with pytest.raises(drmaa.DrmCommunicationException, match="may have been submitted"):
+        proxied.submit()
+    assert proxy.count("submit") == 1

@@ -115,7 +115,7 @@ def test_jobs_sent_with_plain_sbatch_are_followed(rest, cluster):
     assert [ending(rest.wait(job)) for job in (f"{array}_2", array)] == [2, 1]
     assert ending(rest.wait(cluster.field(f"{array}_1", "JobID"))) == 1
     with pytest.raises(drmaa.InvalidJobException):
-        rest.status(f"{array}.elsewhere")
+        rest.wait(f"{array}.elsewhere")
 
 
 def test_the_site_and_a_jobs_error_file_are_as_the_commands_see_them(rest, cluster, monkeypatch, request):

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pydrmaa_slurm as drmaa
-from pydrmaa_slurm.backends.rest.marks import marked, tag_in
 from pydrmaa_slurm.client.client import Client
+from pydrmaa_slurm.slurm.tags import tag_in_input, tagged_input
 
 EVERYWHERE = [
     *("-N2 -c3", "-w n1,n2", "-w n[1-3] -n2", "-x n[1-2]", "-N1-2 --use-min-nodes", "-n3 --spread-job", "-B 1:2:1"),
@@ -123,5 +123,5 @@ def test_what_the_site_says_is_passed_on(rest, caplog):
 
 @given(st.integers(0, 2**64 - 1), st.integers(1, 2**31), st.sampled_from(["/dev/null", "/./a", "/../b", "//c/../d"]))
 def test_a_mark_holds_the_tag_and_names_the_same_file(name, tasks, path):
-    spelt = marked(path, tag := f"{name:016x}-{tasks}")
-    assert (tag_in(spelt), tag_in(path), Path(spelt).resolve()) == (tag, None, Path(path).resolve())
+    spelt = tagged_input(path, tag := f"{name:016x}-{tasks}")
+    assert (tag_in_input(spelt), tag_in_input(path), Path(spelt).resolve()) == (tag, "", Path(path).resolve())

@@ -51,4 +51,16 @@ def test_an_unknown_cluster(slurm):
     with pytest.raises(slurm.drmaa.DeniedByDrmException, match="nowhere"):
         slurm.submit(native="-M nowhere")
     with pytest.raises(slurm.drmaa.InvalidJobException):
-        slurm.status("1.nowhere")
+        slurm.wait("1.nowhere")
+
+
+@pytest.mark.parametrize("reply", ["", ">/dev/null; exit 1"], ids=["with a reply", "without one"])
+def test_a_job_that_the_site_sends_to_another_cluster_is_followed_there(slurm, wrap, reply):
+    wrap("sbatch", f'arguments=(--clusters=remote "$@"); real {reply}')
+    job = slurm.submit("sleep 1; exit 7")
+    assert (job.endswith(".remote"), ending(slurm.wait(job)), len(wrap.calls("sbatch"))) == (True, 7, 1)
+
+
+def test_a_job_that_the_site_sends_to_the_local_cluster_keeps_a_plain_id(slurm, wrap):
+    wrap("sbatch", 'arguments=(--clusters=recorded "$@"); real')
+    assert slurm.hold().isdecimal()

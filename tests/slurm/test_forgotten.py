@@ -7,7 +7,7 @@ import pytest
 from support.cluster import until
 from support.jobs import ending
 
-from pydrmaa_slurm.client.track import forgotten
+from pydrmaa_slurm.client.track import history, missing
 
 BLIND = "echo 'Unable to contact slurm controller (connect failure)' >&2; exit 1"
 
@@ -27,8 +27,9 @@ def test_without_accounting(slurm, cluster, wrap):
     assert info.resourceUsage["reason"].startswith("outcome unknown")
 
     slurm.reopen()
+    assert slurm.status(missed) == "failed"
     with pytest.raises(slurm.drmaa.InvalidJobException):
-        slurm.status(missed)
+        slurm.wait(missed)
     # What is left of the array cannot vouch for the task that has gone.
     array = tasks[0].partition("_")[0]
     wrap("squeue", "real | sed s/RUNNING/COMPLETED/")
@@ -63,7 +64,7 @@ def test_accounting_knows_what_the_controller_forgot(slurm, cluster, wrap):
         slurm.reopen()
     assert slurm.status(partly_run) == "failed"  # though accounting has only the task that succeeded
     with pytest.raises(slurm.drmaa.InvalidJobException):
-        slurm.status("987654")
+        slurm.wait("987654")
 
 
 @pytest.mark.cluster("recorded")
@@ -85,7 +86,8 @@ def test_accounting_that_is_down_or_behind_is_waited_for(slurm, cluster, account
 
 @pytest.mark.cluster("recorded")
 def test_an_older_job_with_the_same_id_is_not_believed(slurm, cluster, wrap, monkeypatch):
-    monkeypatch.setattr(forgotten, "LAG", 1)
+    monkeypatch.setattr(history, "ACCOUNTING_LAG", 1)
+    monkeypatch.setattr(missing, "PURGED_SECONDS", 1)
     wrap("squeue", BLIND)
     job = slurm.submit()
     until(lambda: "COMPLETED" in cluster.run("sacct", "-X", "-j", job))

@@ -21,7 +21,7 @@ def test_an_array_is_cancelled_with_one_request(slurm, wrap):
     ids = slurm.bulk(range(1000), native="--hold")
     wrap("scancel", "real")
     slurm.control(slurm.session.JOB_IDS_SESSION_ALL, "terminate")
-    assert wrap.calls("scancel") == [ids[0].replace("_0", "_[0-999]")]
+    assert wrap.calls("scancel") == [ids[0].removesuffix("_0")]
     assert {slurm.status(job) for job in ids} == {"failed"}
 
 

@@ -1,6 +1,7 @@
 import logging
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from support.faults import runs, submit_during_a_stall
 from support.jobs import GATED, Jobs, ending
 
 import pydrmaa_slurm
-from pydrmaa_slurm.backends.commands import process as commands
+from pydrmaa_slurm.backends.commands import process
 from pydrmaa_slurm.backends.commands.backend import SlurmBackend
 
 pytestmark = pytest.mark.cluster("recorded")
@@ -53,11 +54,12 @@ def test_waiting_for_an_earlier_sessions_job_outlasts_an_outage(slurm, cluster, 
         assert ending(waiter.result()) == 3
 
 
-def test_status_does_not_wait_for_a_controller_that_hangs(slurm, wrap):
+def test_status_does_not_wait_for_a_controller_that_hangs(slurm, cluster, wrap):
     job = slurm.start()
     wrap("squeue", "touch asked; until [ -e answer ]; do sleep 0.1; done; real")
     until(Path("asked").exists)
-    until(lambda: slurm.status(job) == "running" and not slurm.control(job, "terminate"))
+    cluster.run("scancel", job)
+    time.sleep(1.1)  # so that what is known is too old to give out
     assert [slurm.status(job) for _ in range(1000)] == ["running"] * 1000
     Path("answer").touch()
     slurm.until(job, "failed")
@@ -65,7 +67,7 @@ def test_status_does_not_wait_for_a_controller_that_hangs(slurm, wrap):
 
 @pytest.mark.parametrize("fault", ["exit 0", "real | head -c -9", "real | sed '2s/\\x1f/|/g'", "sleep 60"])
 def test_a_broken_answer_loses_no_job(slurm, wrap, monkeypatch, fault):
-    monkeypatch.setattr(commands, "TIMEOUT", 1)
+    monkeypatch.setattr(process, "TIMEOUT", 1)
     job = slurm.hold()
     wrap("squeue", fault)
     until(lambda: slurm.status(job) != "user_on_hold" or len(wrap.calls("squeue")) > 1)
@@ -122,7 +124,7 @@ def test_a_full_queue_is_tried_again_and_a_refusal_is_not(impatient, wrap):
     ],
 )
 def test_whatever_is_lost_exactly_one_job_results(slurm, cluster, wrap, monkeypatch, fault):
-    monkeypatch.setattr(commands, "TIMEOUT", 2)
+    monkeypatch.setattr(process, "TIMEOUT", 2)
     wrap("sbatch", f"if [ $call = 1 ]; then {fault}; fi; real")
     assert runs(slurm, cluster, slurm.submit("echo >> runs")) == 1
 

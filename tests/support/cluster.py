@@ -301,6 +301,31 @@ class Cluster(Daemons):
         finally:
             self.start_controller()
 
+    def kill_controller(self):
+        controller = self.running.pop("slurmctld")
+        controller.kill()
+        controller.wait()
+
+    @contextmanager
+    def losing_jobs(self):
+        """The controller crashes before it has saved the jobs submitted inside, and then reuses their numbers."""
+        state, last_save = self.folder / "state", self.folder / "last-save"
+        with self.outage():
+            shutil.copytree(state, last_save)
+        self.await_idle()
+        try:
+            yield
+        finally:
+            self.kill_controller()
+            shutil.rmtree(state)
+            last_save.rename(state)
+            self.start_controller()
+            self.await_idle()
+
+    def sbatch(self, script, *options):
+        """Submit as another program would."""
+        return self.run("sbatch", "--parsable", "--output=/dev/null", *options, f"--wrap={script}")
+
     def client_rpcs(self):
         """How many requests of the kinds that squeue sends the controller has served."""
         kinds = ("REQUEST_JOB_INFO", "REQUEST_JOB_USER_INFO", "REQUEST_PARTITION_INFO", "REQUEST_FED_INFO")

@@ -60,7 +60,7 @@ def test_a_session_goes_on_working(sim):
                 sim.hold()
                 break
             with pytest.raises(RuntimeError, match="un-acquired"):
-                drmaa.session.active().tracker.lock.release()
+                drmaa.session.active().tracker._lock.release()
         assert place > 10
         sim.control(sim.session.JOB_IDS_SESSION_ALL, "terminate")
         sim.session.synchronize([sim.session.JOB_IDS_SESSION_ALL], 30)

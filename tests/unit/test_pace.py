@@ -3,19 +3,19 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pydrmaa_slurm.client.track.pace import Pace
+from pydrmaa_slurm.client.track.pace import PollSchedule
 
 
 def query_times(events, seconds, waited_for=True):
     """When a watcher would query, if jobs changed at the given times."""
-    pace, times, events = Pace(), [], sorted(events)
+    pace, times, events = PollSchedule(), [], sorted(events)
     pace.restart(0)
-    pace.excite(0)
+    pace.note_activity(0)
     while (now := pace.due(times[-1] if times else 0, waited_for=waited_for)) < seconds:
-        pace.begin_query(now)
+        pace.note_query(now)
         times.append(now)
         while events and events[0] <= now:
-            pace.excite(now, ending=bool(events.pop(0) % 2))
+            pace.note_activity(now, ending=bool(events.pop(0) % 2))
     return times
 
 

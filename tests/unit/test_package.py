@@ -9,8 +9,19 @@ from support.jobs import output_of, python
 
 import pydrmaa_slurm
 
-LAYERS = ["version const errors forking", "model template config", "slurm", "policy twin", "backends", "client",
-          "session executor", "libdrmaa", "cli testing", "pytest_plugin", "__init__ __main__"]  # fmt: skip
+LAYERS = [
+    "version const errors forking clock",
+    "retrying model template config",
+    "slurm",
+    "policy twin",
+    "backends",
+    "client",
+    "session executor",
+    "libdrmaa",
+    "cli testing",
+    "pytest_plugin",
+    "__init__ __main__",
+]
 
 
 def public(thing):

@@ -10,7 +10,7 @@ import pytest
 from support.jobs import ending
 
 from pydrmaa_slurm.backends.commands import sacct, squeue
-from pydrmaa_slurm.backends.commands.process import Reply
+from pydrmaa_slurm.backends.commands.process import CommandResult
 from pydrmaa_slurm.backends.rest import accounting, records
 from pydrmaa_slurm.model.job_id import JobId
 from pydrmaa_slurm.model.outcome import drmaa_state, job_info
@@ -20,23 +20,31 @@ ENDS = {"1": 137, "2": "SIGUSR2", **{f"4_{task}": "aborted" for task in (1, 2, 3
 HELD = {f"3_{task}": "user_on_hold" for task in (1, 2, 3, 7)}
 
 
+def with_identity(release, program):
+    """The tables were recorded without the last columns, which say who submitted each job."""
+    table = RECORDED[release][program]
+    if program == "squeue":
+        return table.replace("\x1e\n", "|0|root|job.sh|/dev/null|job\x1e\n".replace("|", "\x1f"))
+    return table.replace("\x1f\n", "|root|job|sbatch job.sh|\n".replace("|", "\x1f"))
+
+
 def summary(statuses):
     return {job: ending(job_info(job, each)) if each.ended else drmaa_state(each) for job, each in statuses.items()}
 
 
 @pytest.mark.parametrize("release", RECORDED)
 def test_squeue_and_slurmrestd_tell_the_same(release, mocker):
-    mocker.patch.object(squeue, "run", return_value=Reply("squeue", 0, RECORDED[release]["squeue"], ""))
+    mocker.patch.object(squeue, "run", return_value=CommandResult("squeue", 0, with_identity(release, "squeue"), ""))
     found = map(records.read_record, RECORDED[release]["controller"])
     statuses = {JobId.of(record.number, task): record.status for record in found for task in record.tasks}
     assert summary(statuses) == ENDS | HELD
-    assert squeue.statuses([], None) == statuses
+    assert squeue.listing([], None).statuses == statuses
 
 
 @pytest.mark.parametrize("release", [release for release in RECORDED if "accounting" in RECORDED[release]])
 def test_accounting_through_sacct_and_slurmrestd(release, mocker):
     mocker.patch.object(sacct.shutil, "which")
-    mocker.patch.object(sacct, "run", return_value=Reply("sacct", 0, RECORDED[release]["sacct"], ""))
+    mocker.patch.object(sacct, "run", return_value=CommandResult("sacct", 0, with_identity(release, "sacct"), ""))
     by_sacct = sacct.statuses([JobId("1")], release, 1)
     by_rest = accounting.read_statuses(RECORDED[release]["accounting"])
     assert summary(by_sacct) == ENDS | {"1": 137 if release >= "25.11" else 9}
@@ -64,7 +72,9 @@ def test_accounting_through_sacct_and_slurmrestd(release, mocker):
 def test_both_of_squeues_exit_code_forms(state, old, new, means):
     for code in (old, new):
         status = squeue.read_status(
-            f"{state}|{code}|1|n1|main|(null)|10|11|93795|1-02:03:04|a|b".replace("|", "\x1f", 10)
+            f"{state}|{code}|1|n1|main|(null)|10|11|93795|1-02:03:04|a!b|0|root|x|y|z".replace("|", "\x1f").replace(
+                "!", "|"
+            )
         )
         assert (ending(job_info("1", status)), status.walltime, status.reason) == (means, 93784, "a|b")
 
@@ -72,7 +82,7 @@ def test_both_of_squeues_exit_code_forms(state, old, new, means):
 @pytest.mark.parametrize(("release", "doubted"), [("25.05.8", True), ("25.11.0", False)])
 def test_sacct_is_doubted_only_in_releases_that_fold_exit_codes(release, doubted):
     rows = ["7|FAILED|9:0|n1|main|lab|10|11|12|1|1-00:00:01||", "7.batch|FAILED|9:0|n1||lab|11|11|12|1|00:01.5|2K|3M"]
-    status = sacct.read_statuses((row.replace("|", "\x1f") for row in rows), "far", release)["7.far"]
+    status = sacct.read_statuses((f"{row}|root|job|".replace("|", "\x1f") for row in rows), "far", release)["7.far"]
     assert (status.exit_code, "137" in status.reason) == (9, doubted)
     assert (status.usage.cpu_seconds, status.usage.memory_bytes, status.usage.virtual_memory_bytes) == (
         86401,

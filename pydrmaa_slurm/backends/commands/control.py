@@ -1,33 +1,45 @@
-"""Cancel, hold, release, suspend and resume."""
+"""Cancel, hold, release, suspend and resume, with scancel and scontrol."""
 
 from collections.abc import Collection, Sequence
 
 from ...const import JobControlAction
 from ...errors import AuthorizationException
 from ...model.job_id import JobId
+from ...slurm.job_ids import expressions
+from ...slurm.messages import came_too_late
 from ..base import Backend
-from ..controller import await_state, came_too_late, expressions
+from ..signals import await_state
 from .process import on_cluster, run
 
-_SCONTROL = {JobControlAction.HOLD: "uhold", JobControlAction.RELEASE: "release"}  # root's plain hold is not a user's
 _BATCH = 2000  # ids on one command line
 
 
 def control(backend: Backend, action: str, ids: Collection[JobId]) -> None:
+    """Carry out a JobControlAction."""
     if action == JobControlAction.TERMINATE:
         _run(["scancel"], ids)
+    elif action == JobControlAction.HOLD:
+        _run(["scontrol", "uhold"], ids)  # root's plain hold is an administrator's
+    elif action == JobControlAction.RELEASE:
+        _run(["scontrol", "release"], ids)
     elif action == JobControlAction.SUSPEND:
-        try:
-            _run(["scontrol", "suspend"], ids)
-        except AuthorizationException:  # only operators may suspend, but an owner may signal
-            _signal(backend, "STOP", ids, "STOPPED")
-    elif action == JobControlAction.RESUME:
-        states = backend.query(ids)
-        stopped = {job for job in ids if job in states and states[job].state == "STOPPED"}
-        _signal(backend, "CONT", stopped, "RUNNING")
-        _run(["scontrol", "resume"], [job for job in ids if job not in stopped])
+        _suspend(backend, ids)
     else:
-        _run(["scontrol", _SCONTROL[action]], ids)
+        _resume(backend, ids)
+
+
+def _suspend(backend: Backend, ids: Collection[JobId]) -> None:
+    try:
+        _run(["scontrol", "suspend"], ids)
+    except AuthorizationException:  # only operators may suspend, but an owner may signal
+        _signal(backend, "STOP", ids, "STOPPED")
+
+
+def _resume(backend: Backend, ids: Collection[JobId]) -> None:
+    found = backend.query(ids)
+    stopped = {job_id for job_id in ids if job_id in found and found[job_id].state == "STOPPED"}
+    _signal(backend, "CONT", stopped, "RUNNING")
+    _run(["scontrol", "resume"], [job_id for job_id in ids if job_id not in stopped])
 
 
 def _signal(backend: Backend, name: str, ids: Collection[JobId], state: str) -> None:
@@ -39,8 +51,9 @@ def _run(command: Sequence[str], ids: Collection[JobId]) -> None:
     program, *arguments = command
     words = list(expressions(ids, _BATCH))
     for start in range(0, len(words), _BATCH):
-        reply = run([program, *on_cluster(next(iter(ids)).cluster), *arguments, *words[start : start + _BATCH]])
-        lines = reply.messages.splitlines()
-        faults = [line for line in lines if not came_too_late(line)]
-        if (reply.complained and faults) or (reply.code and not reply.complained):
-            raise reply._replace(messages="\n".join(faults[:10])).failure()
+        cluster = next(iter(ids)).cluster
+        result = run([program, *on_cluster(cluster), *arguments, *words[start : start + _BATCH]])
+        faults = [line for line in result.messages.splitlines() if not came_too_late(line)]
+        died_silently = result.code and not result.complained
+        if died_silently or (result.complained and faults):
+            raise result._replace(messages="\n".join(faults[:10])).failure()

@@ -10,27 +10,24 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ...errors import (
-    DrmaaException,
-    DrmCommunicationException,
-    InvalidAttributeValueException,
-)
+from ...errors import DrmaaException, DrmCommunicationException, InvalidAttributeValueException, ReplyLost
 from ...forking import ForkSafe
 from ...slurm.environment import ambient
-from ..base import ReplyLost
-from ..controller import TIMEOUT, failure_kind
+from ...slurm.messages import failure_kind
+from ..base import TIMEOUT
 
 log = logging.getLogger(__name__)
 
-
 _FILTERS = ("SQUEUE_", "SCANCEL_", "SACCT_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML")
 _FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-_COMPLAINT = "error|fatal|unrecognized option| for job "
+_ERROR_WORDS = re.compile("error|fatal|unrecognized option| for job ")
 
 _spawning = ForkSafe()  # a fork in mid-spawn would inherit our pipes and keep them open
 
 
-class Reply(NamedTuple):
+class CommandResult(NamedTuple):
+    """What one of Slurm's commands printed, and its exit status."""
+
     program: str
     code: int
     output: str
@@ -38,37 +35,45 @@ class Reply(NamedTuple):
 
     @property
     def complained(self) -> bool:
-        """The status alone will not do: it is always 0 in a process that ignores SIGCHLD."""
-        return bool(self.messages) and (
-            self.code > 0 or (self.code == 0 and bool(re.search(_COMPLAINT, self.messages)))
-        )
+        """Whether it failed and said why. The status alone will not do: it is always 0 where SIGCHLD is ignored."""
+        if self.code == 0:
+            return bool(_ERROR_WORDS.search(self.messages))
+        return self.code > 0 and bool(self.messages)
 
     def failure(self) -> DrmaaException:
-        """With Slurm's own words. A command that dies without any may have done its work."""
+        """Return the error, in Slurm's own words. A command that dies without any may have done its work."""
         if not self.complained:
             return ReplyLost(f"{self.program} ended with status {self.code} and no answer. {self.messages}".strip())
         return failure_kind(self.messages)(self.messages)
 
 
-def run(command: Sequence[str], environment: Mapping[str, str] | None = None, timeout: float | None = None) -> Reply:
-    """Without an environment, the command gets ours, less all that would filter or reformat its answer."""
+def run(
+    command: Sequence[str], environment: Mapping[str, str] | None = None, timeout: float | None = None
+) -> CommandResult:
+    """Run a command to its end. By default it gets our environment, less all that would filter or reformat answers."""
     if environment is None:
-        environment = {name: value for name, value in ambient().items() if not name.startswith(_FILTERS)} | _FORMATS
+        unfiltered = {name: value for name, value in ambient().items() if not name.startswith(_FILTERS)}
+        environment = unfiltered | _FORMATS
     timeout = timeout or TIMEOUT
     log.debug("running %s", command[:50])
     with _spawn(command, environment) as process:
         try:
             output, messages = process.communicate(timeout=timeout)
-        except BaseException as error:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)  # the group: sites wrap these commands in scripts
-                process.wait()
-            if isinstance(error, subprocess.TimeoutExpired):
-                said = (error.stderr or b"").decode(errors="replace")
-                raise ReplyLost(f"{command[0]} gave no answer in {timeout:g} s. {said}".strip()) from None
+        except subprocess.TimeoutExpired as error:
+            _kill(process)
+            said = (error.stderr or b"").decode(errors="replace")
+            raise ReplyLost(f"{command[0]} gave no answer in {timeout:g} s. {said}".strip()) from None
+        except BaseException:
+            _kill(process)
             raise
-    return Reply(command[0], process.returncode, os.fsdecode(output), messages.decode(errors="replace").strip())
+    return CommandResult(command[0], process.returncode, os.fsdecode(output), messages.decode(errors="replace").strip())
+
+
+def on_cluster(cluster: str | None) -> list[str]:
+    """Return the options that send a command to a cluster."""
+    if not cluster:
+        return []
+    return [f"--clusters={cluster}"]
 
 
 def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
@@ -88,5 +93,8 @@ def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> "subproces
         raise DrmCommunicationException(f"cannot run {command[0]}: {error.strerror}") from error
 
 
-def on_cluster(cluster: str | None) -> list[str]:
-    return [f"--clusters={cluster}"] if cluster else []
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # the group: sites wrap these commands in scripts
+        process.wait()

@@ -1,113 +1,177 @@
-"""Ask accounting about jobs."""
+"""Ask accounting about jobs, with sacct."""
 
 import os
 import shutil
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from native_spec_grammar.values.arrays import read_array
 
+from ...model.identity import CLOCK_SKEW, Identity
 from ...model.job_id import JobId
-from ...model.status import CLOCK_SKEW, JobStatus, Usage, with_steps
+from ...model.status import JobStatus, Usage
+from ...slurm import submit_line, tags
+from ...slurm.accounting import Run, latest_runs, with_steps
+from ...slurm.job_ids import FIRST_FEDERATED_NUMBER
 from . import tables
 from .process import on_cluster, run
 from .tables import FIELD_END, epoch, label
 
 _FIELDS = (
     *("JobID", "State", "ExitCode", "NodeList", "Partition", "Account", "Submit", "Start", "End", "ElapsedRaw"),
-    *("TotalCPU", "MaxRSS", "MaxVMSize"),
+    *("TotalCPU", "MaxRSS", "MaxVMSize", "User", "JobName", "SubmitLine"),  # the line may hold any character
 )
 _BATCH = 2000  # job numbers in one request
 _EXACT_EXIT_CODES = "25.11"
+_SIZE_UNITS = "KMGTP"
 
 
-def _rows(fields: Sequence[str], selection: Sequence[str], timeout: float | None = None) -> Iterator[str]:
-    if not shutil.which("sacct"):
-        return iter(())
-    # --parsable ends each row with the delimiter, which tells it from a newline inside a field.
-    command = ["sacct", "--parsable", "--noconvert", f"--delimiter={FIELD_END}", f"--format={','.join(fields)}"]
-    return tables.rows(run([*command, *selection], timeout=timeout), FIELD_END)
+class _JobRow(NamedTuple):
+    name: str  # such as 12, 12_3 or 12_[4-9]
+    status: JobStatus
+    steps: dict[str, JobStatus]
 
 
 def statuses(ids: Collection[JobId], release: str, timeout: float) -> dict[JobId, JobStatus]:
+    """Return what accounting has on these jobs and on the rest of their arrays."""
     cluster = next(iter(ids)).cluster
     numbers = sorted({job_id.number for job_id in ids})
+    scope = on_cluster(cluster)
+    if numbers[-1] >= FIRST_FEDERATED_NUMBER:
+        scope = _federation_scope(cluster)
     found: dict[JobId, JobStatus] = {}
     for start in range(0, len(numbers), _BATCH):
-        selection = ["--jobs=" + ",".join(map(str, numbers[start : start + _BATCH])), *on_cluster(cluster)]
-        found |= read_statuses(_rows(_FIELDS, selection, timeout), cluster, release)
+        batch = ",".join(map(str, numbers[start : start + _BATCH]))
+        rows = _rows([f"--jobs={batch}", *scope], timeout)
+        found |= read_statuses(rows, cluster, release, ids)
     return found
 
 
-def read_statuses(rows: Iterator[str], cluster: str | None, release: str) -> dict[JobId, JobStatus]:
-    jobs: dict[str, JobStatus] = {}
-    steps: dict[str, dict[str, JobStatus]] = defaultdict(dict)
-    unsplit: dict[JobId, JobStatus] = {}
+def _federation_scope(cluster: str | None) -> list[str]:
+    if cluster:  # --federation knows only the local cluster's siblings
+        return ["--allclusters"]
+    return ["--federation"]
+
+
+def recent(since: float, cluster: str | None, release: str, *, all_users: bool) -> dict[JobId, JobStatus]:
+    """Return the jobs that may have been submitted since a time."""
+    start = f"--starttime=now-{int(time.time() - since) + CLOCK_SKEW}"
+    users = "--allusers" if all_users else f"--user={os.getuid()}"
+    rows = _rows(["--allocations", start, users, *on_cluster(cluster)], None)
+    return read_statuses(rows, cluster, release)
+
+
+def _rows(selection: Sequence[str], timeout: float | None) -> list[str]:
+    if not shutil.which("sacct"):
+        return []
+    # --parsable ends each row with the delimiter, which tells it from a newline inside a field.
+    layout = ["--parsable", "--noconvert", f"--delimiter={FIELD_END}", f"--format={','.join(_FIELDS)}"]
+    return tables.rows(run(["sacct", "--duplicates", *layout, *selection], timeout=timeout), FIELD_END)
+
+
+def read_statuses(
+    rows: Iterable[str], cluster: str | None, release: str, wanted: Collection[JobId] = ()
+) -> dict[JobId, JobStatus]:
+    """Read sacct's rows, in which a job's steps follow the job."""
+    jobs: list[_JobRow] = []
+    bad_rows = []
     for row in rows:
         try:
-            name, *fields = row.split(FIELD_END)
-            job, _, step = name.partition(".")
-            number, _, tasks = job.partition("_[")
-            status = _read_status(*fields)
-            if step:
-                steps[job][step] = status
-            elif tasks:
-                indices = read_array(tasks.removesuffix("]")).indices()
-                unsplit |= {JobId.of(number, index, cluster): status for index in indices}
-            else:
-                jobs[job] = status
-        except (ValueError, TypeError):
-            raise tables.unreadable("sacct", row) from None
-    return unsplit | {JobId.of(job, None, cluster): _complete(jobs[job], steps[job], release) for job in jobs}
+            fields = dict(zip(_FIELDS, row.split(FIELD_END, len(_FIELDS) - 1), strict=True))
+            name, _, step = fields["JobID"].partition(".")
+            if not step:
+                jobs.append(_JobRow(name, _read_job(fields), {}))
+            elif jobs and jobs[-1].name == name:
+                jobs[-1].steps[step] = _read_status(fields)
+        except ValueError:
+            bad_rows.append(row)
+    runs: list[Run] = []
+    for job in jobs:
+        try:
+            runs += _runs(job, cluster, release)
+        except ValueError:
+            bad_rows.append(job.name)
+    bad_jobs = [row for row in bad_rows if "." not in row.partition(FIELD_END)[0]]
+    # The row that cannot be read may be a job's latest, so its other rows prove nothing.
+    return latest_runs(runs) | tables.unreadable_jobs("sacct", bad_jobs, wanted)
 
 
-def _read_status(
-    state: str, ending: str, hosts: str, partition: str, account: str, submit: str, start: str, end: str,
-    elapsed: str, cpu: str, memory: str, virtual_memory: str,
-) -> JobStatus:  # fmt: skip
-    code, _, signal = ending.partition(":")
+def _runs(job: _JobRow, cluster: str | None, release: str) -> Iterator[Run]:
+    number, _, tasks = job.name.partition("_[")
+    if not tasks:
+        yield Run(JobId.of(job.name, None, cluster), _complete(job.status, job.steps, release), is_own_record=True)
+        return
+    for index in read_array(tasks.removesuffix("]")).indices():
+        yield Run(JobId.of(number, index, cluster), job.status, is_own_record=False)
+
+
+def _read_job(fields: Mapping[str, str]) -> JobStatus:
+    line = fields["SubmitLine"]
+    tag = None  # a job that came through slurmrestd has no submit line
+    if line:
+        tag = tags.tag_in_command(line)
+    number = fields["JobID"].partition("_")[0].partition("+")[0]
+    identity = Identity(
+        tag=tag,
+        name=fields["JobName"],
+        owner=fields["User"],
+        submit_times=(epoch(fields["Submit"]),),
+        array_size=tags.task_count(tag) or submit_line.array_size(line),
+        is_partial=not fields["Partition"],
+        is_federated=int(number) >= FIRST_FEDERATED_NUMBER,
+    )
+    return attrs.evolve(_read_status(fields), identity=identity)
+
+
+def _read_status(fields: Mapping[str, str]) -> JobStatus:
+    code, _, signal = fields["ExitCode"].partition(":")
+    state, has_more, _ = fields["State"].partition(" ")
+    reason = ""
+    if has_more:  # CANCELLED by 1000
+        reason = fields["State"]
+    hosts = label(fields["NodeList"])
+    start_time = 0
+    if hosts:
+        start_time = epoch(fields["Start"])
     return JobStatus(
-        state=state.partition(" ")[0],
-        reason=state if " " in state else "",  # CANCELLED by 1000
+        state=state,
+        reason=reason,
         exit_code=int(code or 0),
         signal=int(signal or 0),
-        hosts=label(hosts),
-        partition=partition,
-        account=account,
-        submit_time=epoch(submit),
-        start_time=epoch(start) if label(hosts) else 0,
-        end_time=epoch(end),
-        walltime=int(elapsed or 0),
-        usage=Usage(tables.seconds(cpu), _bytes(memory), _bytes(virtual_memory)),
+        hosts=hosts,
+        partition=fields["Partition"],
+        account=fields["Account"],
+        submit_time=epoch(fields["Submit"]),
+        start_time=start_time,
+        end_time=epoch(fields["End"]),
+        walltime=int(fields["ElapsedRaw"] or 0),
+        usage=Usage(
+            cpu_seconds=tables.seconds(fields["TotalCPU"]),
+            memory_bytes=_bytes(fields["MaxRSS"]),
+            virtual_memory_bytes=_bytes(fields["MaxVMSize"]),
+        ),
     )
 
 
 def _bytes(text: str) -> int:
-    number = text.rstrip("KMGTP")
-    return int(float(number or 0) * 1024 ** " KMGTP".index(text[len(number) :] or " "))
+    if text and text[-1] in _SIZE_UNITS:
+        power = 1 + _SIZE_UNITS.index(text[-1])
+        return int(float(text[:-1]) * 1024**power)
+    return int(float(text or 0))
 
 
-def _complete(job: JobStatus, steps: dict[str, JobStatus], release: str) -> JobStatus:
-    job, batch = with_steps(job, steps), steps.get("batch")
-    if job.state != "FAILED" or job.signal or not job.hosts or release >= _EXACT_EXIT_CODES:
+def _complete(job: JobStatus, steps: Mapping[str, JobStatus], release: str) -> JobStatus:
+    job = with_steps(job, steps)
+    exited_badly = job.state == "FAILED" and job.hosts and not job.signal
+    if not exited_badly or release >= _EXACT_EXIT_CODES:
         return job
     # These releases subtract 128 from larger exit codes.
     if job.exit_code:
-        return attrs.evolve(
-            job, reason=f"NonZeroExitCode: accounting shows {job.exit_code + 128} as {job.exit_code} too"
-        )
-    return attrs.evolve(job, exit_code=128) if batch and batch.state == "FAILED" else job
-
-
-def recent(since: float, all_users: bool) -> list[str]:
-    start = f"--starttime=now-{int(time.time() - since) + CLOCK_SKEW}"
-    return [start, "--allusers" if all_users else f"--user={os.getuid()}"]
-
-
-def submit_lines(selection: Sequence[str], cluster: str | None) -> Iterator[tuple[JobId, str]]:
-    for row in _rows(("JobID", "SubmitLine"), ["--allocations", *selection, *on_cluster(cluster)]):
-        job, _, line = row.partition(FIELD_END)
-        yield JobId.of(job.partition("_")[0], cluster=cluster), line
+        reason = f"NonZeroExitCode: accounting shows {job.exit_code + 128} as {job.exit_code} too"
+        return attrs.evolve(job, reason=reason)
+    if "batch" in steps and steps["batch"].state == "FAILED":
+        return attrs.evolve(job, exit_code=128)
+    return job

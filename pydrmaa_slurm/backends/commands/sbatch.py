@@ -1,6 +1,5 @@
 """Submit with sbatch."""
 
-import logging
 import os
 import re
 import tempfile
@@ -10,31 +9,34 @@ import attrs
 
 import native_spec_grammar as grammar
 
-from ...errors import DeniedByDrmException, DrmCommunicationException
+from ...errors import DeniedByDrmException, DrmaaException, DrmCommunicationException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...slurm import tags
 from ...slurm.environment import passage
 from ...slurm.job_desc import slurm_pattern
+from ...slurm.messages import spelling_hints
 from ...slurm.script import batch_script, launcher_directory, launcher_streams
-from ..controller import spelling_hints
-from .process import run
+from .process import CommandResult, run
 
-log = logging.getLogger(__name__)
-
-_SRUN_FIELDS = [option.field for option in grammar.OPTIONS if option.for_srun]
-_ID = re.compile(r"^(?:Submitted batch job )?([0-9]+)(?:(?:;| on cluster )(\S+))?[ \r]*$", re.MULTILINE)
-_SCRIPT_NAME = re.compile(r"/pydrmaa-slurm-([0-9a-f]+-[0-9]+)\.")
+_SRUN_FIELDS = [option.field for option in grammar.OPTIONS if option.for_srun and option.field]
+_ID_LINE = re.compile(r"^(?:Submitted batch job )?([0-9]{1,10})(?:(?:;| on cluster )([\w.-]+))?[ \r]*$", re.MULTILINE)
 
 
 class Invocation(NamedTuple):
+    """How sbatch is run for one job."""
+
     command: list[str]  # to be followed by the script's path
     script: str
     environment: dict[str, str]
 
 
 def invocation(job: JobDescriptor) -> Invocation:
+    """Work out sbatch's options, script and environment."""
     variables, carried, uncarried = passage(job)
-    fields = {**job.fields(), **dict.fromkeys(filter(None, _SRUN_FIELDS)), "working_directory": launcher_directory(job)}
+    fields = dict(job.fields())
+    fields.update(dict.fromkeys(_SRUN_FIELDS))
+    fields["working_directory"] = launcher_directory(job)
     for name, pattern in launcher_streams(job).items():
         fields[name] = pattern and slurm_pattern(pattern, job)
     if job.export_file and not job.export:
@@ -44,31 +46,36 @@ def invocation(job: JobDescriptor) -> Invocation:
     return Invocation(["sbatch", "--parsable", *grammar.render(fields)], batch_script(job, carried), variables)
 
 
-def submit(job: JobDescriptor, tag: str) -> JobId:
+def submit(job: JobDescriptor, tag: str) -> CommandResult:
+    """Run sbatch once, and return what it printed."""
     command, script, environment = invocation(job)
-    # The script's name carries the tag: Slurm records it, and it uses up no field that users may want.
     try:
-        descriptor, path = tempfile.mkstemp(prefix=f"pydrmaa-slurm-{tag}.")
+        descriptor, path = tempfile.mkstemp(prefix=tags.script_prefix(tag))
         with open(descriptor, "wb") as file:
-            file.write(os.fsencode(script))
+            file.write(os.fsencode(tags.tagged_script(script, tag)))
     except OSError as error:
         raise DrmCommunicationException(f"cannot write the job's script for sbatch: {error}") from error
     try:
-        reply = run([*command, path], environment)
+        return run([*command, path], environment)
     finally:
         os.unlink(path)
-    if answers := _ID.findall(reply.output):
-        number, cluster = answers[-1]
-        if reply.messages:
-            log.warning("job %s: %s", number, reply.messages)
-        return JobId.of(number, cluster=cluster if job.clusters else None)
-    failure = reply.failure()
-    if isinstance(failure, DeniedByDrmException):
-        raise DeniedByDrmException(failure.text + spelling_hints(job))
-    raise failure
 
 
-def tag_in(command: str) -> str | None:
-    """The tag in a job's command or submit line."""
-    tags = _SCRIPT_NAME.findall(command)
-    return tags[-1] if tags else None
+def printed_ids(result: CommandResult) -> list[JobId]:
+    """Return the id on each line that looks like sbatch's answer. A site's wrapper may print more of them."""
+    ids = [JobId.of(int(number), cluster=cluster) for number, cluster in _ID_LINE.findall(result.output)]
+    return [job_id for job_id in ids if job_id.is_possible]
+
+
+def is_clear(result: CommandResult) -> bool:
+    """Tell whether sbatch succeeded and printed one id, and no other number that could be the real one."""
+    rest, id_lines = _ID_LINE.subn("", result.output)
+    return result.code == 0 and id_lines == 1 and not re.search("[0-9]", rest) and not result.complained
+
+
+def failure(result: CommandResult, job: JobDescriptor) -> DrmaaException:
+    """Return the error for a submission that gave no job."""
+    error = result.failure()
+    if isinstance(error, DeniedByDrmException):
+        return DeniedByDrmException(error.text + spelling_hints(job))
+    return error

@@ -16,8 +16,8 @@ from ...errors import (
     TryLaterException,
 )
 from ...model import patterns
+from ...slurm.messages import failure_kind
 from ..base import ReplyLost
-from ..controller import failure_kind
 from .address import Address
 from .tokens import Token, TokenSource
 from .transport import Transport

@@ -6,17 +6,18 @@ from urllib.parse import quote
 
 from ...errors import AuthorizationException, DeniedByDrmException
 from ...model.job_id import JobId
+from ...slurm.job_ids import expressions
+from ...slurm.messages import came_too_late, failure_kind
 from ..base import ReplyLost
-from ..controller import came_too_late, expressions, failure_kind
 from .api import Api, Json, Reply, reading
-from .queue import Queue
+from .queue import JobQueue
 from .records import Record
 
 _BATCH = 300  # spans of tasks in a URL, and expressions in a body
 _NO_CONTACT = ("Operation not permitted", "Unexpected message received")  # said of an outage and of a bad token alike
 
 
-def send_signal(api: Api, queue: Queue, signal: Signals, ids: Collection[JobId]) -> None:
+def send_signal(api: Api, queue: JobQueue, signal: Signals, ids: Collection[JobId]) -> None:
     """To the command and all its steps. SIGKILL cancels the job as scancel does, with time to clean up."""
     if api.version >= 40 and api.since(23, 11, 6):
         _check_owner(api, queue, ids)
@@ -29,15 +30,16 @@ def send_signal(api: Api, queue: Queue, signal: Signals, ids: Collection[JobId])
         _check(api, api.call("DELETE", f"job/{target}?signal={signal.name}"))
 
 
-def set_hold(api: Api, queue: Queue, hold: bool, ids: Collection[JobId]) -> None:
+def set_hold(api: Api, queue: JobQueue, ids: Collection[JobId], *, hold: bool) -> None:
+    """Hold or release jobs."""
     try:
         for target in _targets(api, queue, ids, spreads=False):
             _check(api, api.call("POST", f"job/{target}", {"hold": hold}))
     finally:
-        queue.outdate()
+        queue.clear_cache()
 
 
-def _check_owner(api: Api, queue: Queue, ids: Collection[JobId]) -> None:
+def _check_owner(api: Api, queue: JobQueue, ids: Collection[JobId]) -> None:
     """Asked in this way to signal another user's job, a controller without accounting deadlocks."""
     if api.lacks_database and (user := api.user()) not in ("root", None):
         for record in queue.records({job.number for job in ids}):
@@ -45,7 +47,7 @@ def _check_owner(api: Api, queue: Queue, ids: Collection[JobId]) -> None:
                 raise AuthorizationException(f"job {record.number} belongs to {record.owner}, not to {user}")
 
 
-def _targets(api: Api, queue: Queue, ids: Collection[JobId], *, spreads: bool) -> list[str]:
+def _targets(api: Api, queue: JobQueue, ids: Collection[JobId], *, spreads: bool) -> list[str]:
     """After v0.0.38 a path names a whole record. If the action `spreads`, the array's own names all its records."""
     if api.version == 38:
         return [quote(each) for each in expressions(ids, _BATCH)]

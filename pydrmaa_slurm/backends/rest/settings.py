@@ -1,7 +1,7 @@
 """What slurmrestd tells of the cluster's configuration."""
 
 from ..base import Traits
-from ..controller import read_traits
+from ..config import read_traits
 from .api import Api, reading
 
 _DEFAULT_ARRAY_SIZE = 1001

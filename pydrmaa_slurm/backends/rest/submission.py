@@ -11,15 +11,15 @@ import attrs
 from ...errors import DeniedByDrmException, DrmaaException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...slurm.messages import spelling_hints
 from ...slurm.script import batch_script, launcher_directory, launcher_streams
+from ...slurm.tags import tagged_input
 from ..base import ReplyLost
-from ..controller import spelling_hints
-from .api import Api, Json
+from .api import Api, Json, Reply
 from .as_fields import as_fields
 from .as_options import as_options, unsay_tasks
 from .control import send_signal
-from .marks import marked
-from .queue import Queue
+from .queue import JobQueue
 from .refusals import Inexpressible, check_consistency
 from .variables import job_variables
 
@@ -29,29 +29,51 @@ _PASSED_OVER = re.compile("Ignoring|being treated as")  # in warnings about a jo
 _HAS_MORE_FIELDS = 40  # than the versions that follow it
 
 
-def submit(api: Api, queue: Queue, job: JobDescriptor, tag: str) -> JobId:
+def submit(api: Api, queue: JobQueue, job: JobDescriptor, tag: str) -> JobId:
+    """Submit the job once. If slurmrestd submits only part of it, cancel that and raise DeniedByDrmException."""
     version, body = _request(api, job, tag)
     reply = api.call("POST", "job/submit", body, version=None if version == api.version else version)
-    if not isinstance(number := reply.body.get("job_id"), int) or not number:
-        raise reply.failure() if reply.complaint else ReplyLost("slurmrestd's reply holds no job id")
+    number = reply.body.get("job_id")
+    if not isinstance(number, int) or not number:
+        if reply.complaint:
+            raise reply.failure()
+        raise ReplyLost("slurmrestd's reply holds no job id")
     job_id = JobId.of(number)
-    warnings = [each.get("description", "") for each in reply.body.get("warnings") or ()]
-    if dropped := "; ".join(filter(_PASSED_OVER.search, warnings)):
+    queue.forget([number])
+    faults = _faults(reply)
+    if faults:
         fate = "could not be cancelled"
         with suppress(DrmaaException):
             send_signal(api, queue, SIGKILL, [job_id])
             fate = "was cancelled"
-        raise DeniedByDrmException(f"slurmrestd left out part of job {job_id}, which {fate}: {dropped}")
-    if message := reply.body.get("job_submit_user_msg"):
+        raise DeniedByDrmException(f"slurmrestd left out part of job {job_id}, which {fate}: {'; '.join(faults)}")
+    message = reply.body.get("job_submit_user_msg")
+    if message:
         log.warning("job %s: %s", job_id, message.strip())
     return job_id
+
+
+def _faults(reply: Reply) -> list[str]:
+    """Return what a reply with a job id says was not done as asked.
+
+    An error from the controller's own answer only says why the job must wait, and sbatch accepts such a job too
+    (_job_submit_rc). Any other error is about a field that slurmrestd could not read.
+    """
+    warnings = [each.get("description", "") for each in reply.body.get("warnings") or ()]
+    errors = [each for each in reply.body["errors"] if not _is_from_controller(each)]
+    unread = [each.get("description") or each.get("error") or "" for each in errors]
+    return [*filter(None, unread), *filter(_PASSED_OVER.search, warnings)]
+
+
+def _is_from_controller(error: Json) -> bool:
+    return "error_code" in error or error.get("source") == "slurm_submit_batch_job()"  # v0.0.38, and later versions
 
 
 def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
     check_consistency(job, api.release)
     variables, carried = job_variables(job, api.release, api.tokens.current())
     streams = launcher_streams(job)
-    streams["stdin"] = marked(streams["stdin"] or os.devnull, tag)
+    streams["stdin"] = tagged_input(streams["stdin"] or os.devnull, tag)
     launched = attrs.evolve(job, working_directory=launcher_directory(job), **streams)  # type: ignore[arg-type]
     try:
         version, fields = _described(api, launched, variables)

@@ -11,8 +11,7 @@ from urllib3.exceptions import HTTPError
 
 from ...errors import DrmCommunicationException, DrmsInitException
 from ...forking import ForkSafe
-from ..base import ReplyLost
-from ..controller import TIMEOUT
+from ..base import TIMEOUT, ReplyLost
 from .address import Address
 
 _CONNECT_TIMEOUT = 10

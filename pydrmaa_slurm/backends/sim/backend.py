@@ -14,12 +14,12 @@ from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.site import Site
 from ...policy import LuaPolicy, Refusal, enforce
+from ...slurm.messages import spelling_hints
 from ...twin.admission import Way
 from ...twin.conf.load import load_cluster
 from ...twin.landing import Landing, landing
 from ...twin.site import site_of
 from ..base import Backend, Statuses, Traits
-from ..controller import spelling_hints
 from .models import Boundless, Twin
 from .records import Submission
 from .running.launch import streams

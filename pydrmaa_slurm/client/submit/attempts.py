@@ -1,119 +1,165 @@
 """Retry what is safe to retry, and never submit a job twice."""
 
 import logging
-import threading
-import time
-from collections.abc import Callable
+import math
 from contextlib import suppress
 
-from ...backends.base import Backend, ReplyLost
+import attrs
+
+from ...backends.base import Backend
 from ...const import JobControlAction
 from ...errors import (
     AuthorizationException,
     DrmaaException,
     DrmCommunicationException,
     NoActiveSessionException,
+    ReplyLost,
     TryLaterException,
 )
 from ...model.descriptor import JobDescriptor
+from ...model.identity import VERIFIED_SECONDS, ExpectedIdentity
 from ...model.job_id import JobId
-from .tags import new_tag
+from ...model.submission import Submission
+from ...retrying import Retrier
+from ...slurm.tags import new_tag
 
 log = logging.getLogger(__name__)
 
-SETTLE = 1.0  # seconds between two searches: a controller that was stalled may not have got to the request yet
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
-_CLEANUP_PATIENCE = 2
+# Searches in a row, a second apart, that must miss the job: a controller that was stalled may not have got to the
+# request yet, and one answer may leave a job out.
+_MISSES = 3
+_FIRST_PAUSE = 0.25  # seconds
+_LONGEST_PAUSE = 5
 
 
 class Attempts:
-    """One submission. It goes on for `patience` seconds, and as long again to learn the fate of a lost reply."""
+    """The requests for one job or array. They go on for the retrier's timeout, and as long again after a lost reply."""
 
-    def __init__(self, backend: Backend, job: JobDescriptor, patience: float, is_closed: Callable[[], bool]) -> None:
-        self._backend, self._job, self._patience, self._is_closed = backend, job, patience, is_closed
+    def __init__(self, backend: Backend, job: JobDescriptor, retrier: Retrier) -> None:
+        self._backend = backend
+        self._job = job
+        self._retrier = retrier
+        self._clock = retrier.clock
         self._tag = new_tag(job)
-        self._began = time.time()
-        self._doubted = False
-        self._skipped = 0.0  # seconds that passed on a virtual clock
+        self._began = self._clock.time()
+        self._began_monotonic = self._clock.monotonic()
+        self.submission: Submission | None = None
+        self.is_in_doubt = False  # whether a job may exist whose id we have not been told
+        self._lost_a_reply = False
 
-    def submit(self) -> JobId:
+    def submit(self) -> Submission:
+        """Submit the job. Raises DrmaaException if it was not submitted, or if the message says that it may be."""
+        self.is_in_doubt = True
         try:
-            job_id = self._retry()
-        except BaseException as error:
-            if not isinstance(error, DrmaaException):  # Ctrl-C: the caller will never learn the id
-                cleanup = threading.Thread(target=self._cancel_all_but, args=(None,), daemon=True)
-                cleanup.start()
-                cleanup.join(_CLEANUP_PATIENCE)
+            job_id = self._submit_with_retries()
+        except DrmaaException:
+            self.is_in_doubt = False  # the error tells the caller what there is to know
             raise
-        if self._doubted:
-            self._cancel_all_but(job_id)
-        return job_id
+        self.submission = Submission(
+            job_id=job_id,
+            descriptor=self._job,
+            identity=self._identity(),
+            sent_at=self._began_monotonic,
+            answered_at=self._clock.monotonic(),
+        )
+        if self._lost_a_reply:
+            self.cancel_extra_jobs()
+        self.is_in_doubt = False
+        return self.submission
 
-    def _retry(self) -> JobId:
-        deadline, pause = self._now() + self._patience, _FIRST_PAUSE
-        while True:
-            attempted = self._now()
+    def cancel(self) -> None:
+        """Cancel the job whose id we were told, unless that id has since become another job's."""
+        if self.submission is None:
+            return
+        job_id = self.submission.job_id
+        try:
+            is_fresh = self._clock.monotonic() - self.submission.answered_at < VERIFIED_SECONDS
+            if is_fresh or not self._is_other_job(job_id):
+                self._backend.control(JobControlAction.TERMINATE, [job_id])
+        except DrmaaException as error:
+            log.error("job %s is part of a failed submission, but could not be cancelled: %s", job_id, error.text)
+
+    def cancel_extra_jobs(self) -> None:
+        """Cancel the jobs with our tag whose ids we were not told, as when a request arrives after its retry."""
+        with suppress(DrmaaException):
+            for job_id in self._backend.find(self._job, self._tag, self._began):
+                is_told = self.submission and job_id == self.submission.job_id
+                if not is_told and not self._is_other_job(job_id):
+                    log.warning("cancelling job %s, whose id was never handed out", job_id)
+                    self._backend.control(JobControlAction.TERMINATE, [job_id])
+
+    def _identity(self) -> ExpectedIdentity:
+        now = int(self._clock.time())
+        return ExpectedIdentity(tag=self._tag, name=self._job.name, sent_at=int(self._began), answered_at=now)
+
+    def _is_other_job(self, job_id: JobId) -> bool:
+        """Tell whether the controller has given an id of this submission's to another job."""
+        found = self._backend.query_afresh([job_id])
+        seen = next((status.identity for each, status in found.items() if each.number == job_id.number), None)
+        if seen is None:
+            return False
+        tag = seen.tag or self._backend.tag_of(job_id)
+        if tag is None:
+            return not self._identity().is_same_job(seen)
+        return tag != self._tag
+
+    def _submit_with_retries(self) -> JobId:
+        retrier = attrs.evolve(self._retrier, first_pause=_FIRST_PAUSE, longest_pause=_LONGEST_PAUSE)
+        for attempt in retrier.attempts():
+            sent_at = self._clock.monotonic()
             try:
                 return self._backend.submit(self._job, self._tag)
             except (DrmCommunicationException, TryLaterException) as error:
                 failure = error
-            if pause == _FIRST_PAUSE:
+            if attempt == 1:
                 log.warning("submission failed, and is being retried: %s", failure.text)
             if isinstance(failure, ReplyLost):
-                self._doubted = True
-                if job_id := self._search(attempted, failure):
+                self._lost_a_reply = True
+                job_id = self._search(sent_at, failure)
+                if job_id:
                     return job_id
                 failure = DrmCommunicationException(f"{failure.text}\nThe job was not submitted.")
-            if self._now() + pause > deadline:
-                raise failure
-            self._sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+        self._check_open()
+        raise failure
 
-    def _search(self, attempted: float, lost: ReplyLost) -> JobId | None:
-        """The job, or None once it is certain that there is none."""
-        deadline = self._now() + self._patience
-        covered_until, blind_for, misses = attempted, 0.0, 0
-        while True:
-            began = self._now()
+    def _search(self, sent_at: float, lost: ReplyLost) -> JobId | None:
+        """Return the job whose reply was lost, or None once it is certain that there is none."""
+        last_look = sent_at
+        longest_gap = 0.0  # in which the job could have run and been purged unseen
+        misses = 0
+        failure: DrmaaException = DrmCommunicationException("the time ran out")
+        # Time for the misses comes on top, however short the timeout is.
+        for _ in attrs.evolve(self._retrier, timeout=self._retrier.timeout + _MISSES).attempts():
+            began = self._clock.monotonic()
             try:
-                if found := self._backend.find(self._job, self._tag, self._began):
+                found = self._backend.find(self._job, self._tag, self._began)
+                if found:
                     return found[0]
-                blind_for, covered_until = max(blind_for, self._now() - covered_until), began
-                remembered = blind_for < (self._backend.traits(self._job.cluster).min_job_age or float("inf"))
-                certain = remembered or self._backend.finds_forgotten(self._job, self._began)
+                longest_gap = max(longest_gap, self._clock.monotonic() - last_look)
+                last_look = began
+                misses += 1
+                if misses == _MISSES and self._would_have_been_seen(longest_gap):
+                    return None
             except DrmaaException as error:
-                if self._now() > deadline:
-                    kind = type(error) if isinstance(error, AuthorizationException) else DrmCommunicationException
-                    raise kind(self._undecided(lost, f"Slurm could not be asked: {error.text}")) from error
+                failure = error
                 misses = 0
-            else:
-                if (misses := misses + 1) == 2:
-                    if certain:
-                        return None
-                    cause = "it could have run and been forgotten, and accounting cannot tell"
-                    raise DrmCommunicationException(self._undecided(lost, cause))
-            self._sleep(SETTLE)
+            if misses == _MISSES:
+                cause = "it could have run and been forgotten, and accounting cannot tell"
+                raise DrmCommunicationException(self._undecided(lost, cause))
+        self._check_open()
+        text = self._undecided(lost, f"Slurm could not be asked: {failure.text}")
+        if isinstance(failure, AuthorizationException):
+            raise AuthorizationException(text) from failure
+        raise DrmCommunicationException(text) from failure
+
+    def _would_have_been_seen(self, longest_gap: float) -> bool:
+        min_job_age = self._backend.traits(self._job.cluster).min_job_age or math.inf
+        return longest_gap < min_job_age or self._backend.finds_forgotten(self._job, self._began)
 
     def _undecided(self, lost: ReplyLost, cause: str) -> str:
         return f"{lost.text}\nThe job may have been submitted, with the tag {self._tag}; {cause}"
 
-    def _cancel_all_but(self, keep: JobId | None) -> None:
-        with suppress(DrmaaException):
-            for extra in self._backend.find(self._job, self._tag, self._began):
-                if extra != keep:
-                    log.warning("cancelling job %s, whose id was never handed out", extra)
-                    self._backend.control(JobControlAction.TERMINATE, [extra])
-
-    def _now(self) -> float:
-        return time.monotonic() + self._skipped
-
-    def _sleep(self, seconds: float) -> None:
-        if self._backend.pass_time(seconds):
-            self._skipped += seconds
-            return
-        deadline = self._now() + seconds
-        while (left := deadline - self._now()) > 0:
-            if self._is_closed():
-                doubt = "may have been" if self._doubted else "was not"
-                raise NoActiveSessionException(f"the session was closed; the job {doubt} submitted")
-            time.sleep(min(left, 0.1))
+    def _check_open(self) -> None:
+        if self._retrier.is_closed():
+            doubt = "may have been" if self._lost_a_reply else "was not"
+            raise NoActiveSessionException(f"the session was closed; the job {doubt} submitted")

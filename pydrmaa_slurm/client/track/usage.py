@@ -1,58 +1,64 @@
-"""CPU time and memory, which only accounting has. They are fetched for jobs that someone waits for."""
+"""Fetch CPU time and memory, which only a job's history has, for jobs that someone waits for."""
 
 import logging
-import time
-from collections.abc import Iterable
-from itertools import islice
+import math
+from collections.abc import Sequence
 
-import attrs
-
-from ...backends.base import Backend
+from ...clock import Clock
 from ...errors import DrmaaException
-from ...model.status import total_usage
+from ...model.status import Usage, total_usage
+from ...retrying import Retrier
+from .history import History, Records
 from .job import Job
-from .tracker import Tracker
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 3  # seconds: the outcome is known, so usage must not hold it up for long
-_REST_AFTER_FAILURE = 60
-_BATCH = 500
+BATCH = 500  # jobs in one request
+_TIMEOUT = 3  # seconds: the outcome is known, so usage must not hold it up for long
+_PAUSE = 0.1
+_SECONDS_OFF_AFTER_FAILURE = 60
 
 
-def _lacks_usage(job: Job) -> bool:
-    """Slurm samples nothing from a job that took less than a second."""
+def lacks_usage(job: Job) -> bool:
+    """Tell whether there is usage to fetch. Slurm samples nothing from a job that took less than a second."""
     return job.status.usage is None and job.status.walltime > 0
 
 
 class UsageFetcher:
-    def __init__(self, backend: Backend, tracker: Tracker) -> None:
-        self._backend, self._tracker = backend, tracker
-        self._next_try = float("-inf")
+    """Asks for usage, and stops asking for a while when none comes."""
 
-    def fetch(self, job: Job, ended: Iterable[Job] | None = None) -> None:
-        """For an ended job, and in the same request for others: by default those that are yet to be reaped."""
-        deadline = time.monotonic() + _PATIENCE
-        if not _lacks_usage(job) or time.monotonic() < self._next_try:
-            return
-        with self._tracker.lock:
-            others = islice(self._tracker.ledger.ended if ended is None else ended, _BATCH)
-            jobs = {job, *(each for each in others if _lacks_usage(each) and each.id.cluster == job.id.cluster)}
+    def __init__(self, history: History, clock: Clock) -> None:
+        self._history = history
+        self._clock = clock
+        self._next_try = -math.inf
+
+    @property
+    def is_available(self) -> bool:
+        """Whether it is worth asking now."""
+        return self._clock.monotonic() >= self._next_try
+
+    def fetch(self, job: Job, others: Sequence[Job]) -> dict[Job, Usage]:
+        """Return the usage of an ended job, and that of others which the same requests bring."""
+        jobs = {job, *others}
+        found: dict[Job, Usage] = {}
         try:
-            while self._ask(jobs) and _lacks_usage(job) and time.monotonic() < deadline:
-                time.sleep(0.1)
+            for _ in Retrier(self._clock, _TIMEOUT, _PAUSE, _PAUSE).attempts():
+                records = self._history.ask([each.id for each in jobs], _TIMEOUT)
+                found = {each: usage for each in jobs if (usage := _usage_of(each, records))}
+                if records.error:
+                    raise records.error
+                if job in found or not any(records.answers):  # accounting may have a job before it has its end
+                    break
         except DrmaaException as error:
             log.warning("resource usage is not available from accounting: %s", error.text)
-        if _lacks_usage(job):
-            self._next_try = time.monotonic() + _REST_AFTER_FAILURE
+        if job not in found:
+            self._next_try = self._clock.monotonic() + _SECONDS_OFF_AFTER_FAILURE
+        return found
 
-    def _ask(self, jobs: set[Job]) -> bool:
-        """Whether accounting has any of them. It may have a job before it has its end."""
-        records = self._backend.recall([job.id for job in jobs], _PATIENCE)
-        with self._tracker.lock:
-            for job in jobs:
-                parts = [records.get(each.id) for each in job.tasks or [job] if each.status.hosts]
-                current = [part for part in parts if part and part.submit_time >= job.status.submit_time]
-                if current and all(part.usage for part in current):
-                    job.status = attrs.evolve(job.status, usage=total_usage(current))
-        return bool(records)
+
+def _usage_of(job: Job, records: Records) -> Usage | None:
+    runs = [records.of(each) for each in job.tasks or [job] if each.status.hosts]
+    recorded = [run for run in runs if run]
+    if not all(run.usage for run in recorded):
+        return None
+    return total_usage(recorded)
