@@ -9,7 +9,7 @@ from native_spec_grammar import GresList, HostList
 from ..model import patterns
 from ..model.counts import counts_before_gpus, hints, is_arbitrary, tres_per_task, with_gpus
 from ..model.descriptor import JobDescriptor
-from ..model.passed_options import FLAGS, passed_fields
+from .passed_options import FLAGS, passed_fields
 
 NO_VAL16, NO_VAL, NO_VAL64 = 2**16 - 2, 2**32 - 2, 2**64 - 2
 INFINITE16, INFINITE = 2**16 - 1, 2**32 - 1

@@ -7,8 +7,8 @@ from native_spec_grammar import Binding
 
 from ...model.counts import passed_on
 from ...model.descriptor import JobDescriptor
-from ...model.passed_options import FLAGS, THREAD_SPEC, untranslated
 from ...slurm.job_desc import MAIL, MEM_PER_CPU, NICE_OFFSET, NO_VAL16, controller_request
+from ...slurm.passed_options import FLAGS, THREAD_SPEC, untranslated
 from .api import Json
 from .refusals import Inexpressible
 

@@ -1,8 +1,8 @@
 """The names and values that each release of Slurm gives a script."""
 
-from ...model.passed_options import FLAGS
 from ...model.site import Site
 from ...slurm.job_desc import INFINITE, MAIL, MEM_PER_CPU, NICE_OFFSET, NO_VAL, NO_VAL16, NO_VAL64, gres_prefix
+from ...slurm.passed_options import FLAGS
 from .codes import named_codes
 
 

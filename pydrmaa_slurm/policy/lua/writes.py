@@ -11,8 +11,8 @@ from native_spec_grammar.options import BY_NAME
 
 from ...model import patterns
 from ...model.descriptor import JobDescriptor
-from ...model.passed_options import FLAG_OPTIONS, FLAGS, GRES_FLAGS, TEXT_OPTIONS, THREAD_SPEC
 from ...slurm import job_desc as request
+from ...slurm.passed_options import FLAG_OPTIONS, FLAGS, GRES_FLAGS, TEXT_OPTIONS, THREAD_SPEC
 from .interface import UNSET
 
 Change = tuple[str, str | bool | None]  # an option, and its value: True for none, None to take the option away

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from native_spec_grammar.values.scalars import read_seconds
 
 from ..errors import DeniedByDrmException
-from .counts import passed_on
-from .descriptor import JobDescriptor
+from ..model.counts import passed_on
+from ..model.descriptor import JobDescriptor
 
 _BITS = {"KILL_INV_DEP": 0, "NO_KILL_INV_DEP": 1, "GRES_ENFORCE_BIND": 4, "SPREAD_JOB": 8, "USE_MIN_NODES": 9}
 _BITS |= {"JOB_NTASKS_SET": 14, "JOB_CPUS_SET": 15, "GRES_DISABLE_BIND": 19, "GRES_ONE_TASK_PER_SHARING": 38}
