@@ -2,7 +2,7 @@
 
 import re
 
-_CONTEXT = 60  # characters shown on each side of the fault
+_CONTEXT_CHARACTERS = 60  # shown on each side of the fault
 _EXPORT = re.compile(r"""(--export[=\s][^=]{0,200}=)((?:"[^"]*"|'[^']*'|\S)*)""")
 
 
@@ -11,17 +11,30 @@ class SpecError(ValueError):
 
     def __init__(self, problem: str, text: str, start: int, end: int) -> None:
         super().__init__(problem, text, start, end)
-        self.problem, self.text, self.start, self.end = problem, text, start, end
+        self.problem = problem
+        self.text = text
+        self.start = start
+        self.end = end
 
     def __str__(self) -> str:
         # Errors end up in logs, and exported values may be secrets.
-        text = _EXPORT.sub(lambda found: found[1] + "*" * len(found[2]), self.text)
-        first, end = max(0, self.start - _CONTEXT), min(self.end, self.start + _CONTEXT)
-        excerpt = "".join(char if char.isprintable() else " " for char in text[first : end + _CONTEXT])
-        pointer = " " * (self.start - first) + "^" * max(1, end - self.start)
-        return f"{self.problem}\n  {excerpt}\n  {pointer}"
+        text = _EXPORT.sub(_mask_values, self.text)
+        marked_end = min(self.end, self.start + _CONTEXT_CHARACTERS)
+        shown_start = max(0, self.start - _CONTEXT_CHARACTERS)
+        shown_end = marked_end + _CONTEXT_CHARACTERS
+        excerpt = "".join(char if char.isprintable() else " " for char in text[shown_start:shown_end])
+        indent = " " * (self.start - shown_start)
+        marks = "^" * max(1, marked_end - self.start)
+        return f"{self.problem}\n  {excerpt}\n  {indent}{marks}"
+
+
+def _mask_values(export: re.Match[str]) -> str:
+    up_to_first_value, rest = export.groups()
+    return up_to_first_value + "*" * len(rest)
 
 
 def quoted(text: str) -> str:
-    """A user's text, short enough for a message."""
-    return repr(text if len(text) <= _CONTEXT else text[:_CONTEXT] + "...")
+    """Quote a user's text, cut short enough for a message."""
+    if len(text) > _CONTEXT_CHARACTERS:
+        text = text[:_CONTEXT_CHARACTERS] + "..."
+    return repr(text)

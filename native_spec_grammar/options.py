@@ -20,28 +20,38 @@ OLDEST_RELEASE = "22.05"
 
 @attrs.frozen(eq=False)
 class Option:
+    """One of sbatch's options: its names, the type of its value and the field that it sets."""
+
     name: str
-    short: str | None = None
+    short: str | None = None  # its letter
     kind: Kind | None = None  # None: it takes no value
-    field: str | None = None  # None: only Slurm needs to understand it
+    field: str | None = None  # the descriptor's; None: only Slurm needs to understand it
     bare: object = attrs.field(kw_only=True)  # its value when none is given; None: one is required
     aliases: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     dialect_names: tuple[str, ...] = attrs.field(default=(), kw_only=True)  # slurm-drmaa's
     replaces: tuple[str, ...] = attrs.field(default=(), kw_only=True)  # fields that it unsets
     accumulates: bool = attrs.field(default=False, kw_only=True)  # repeats add up; otherwise the last wins
-    since: str = attrs.field(default=OLDEST_RELEASE, kw_only=True)
+    since: str = attrs.field(default=OLDEST_RELEASE, kw_only=True)  # the release that added it, as YY.MM
     for_srun: bool = attrs.field(default=False, kw_only=True)  # sbatch lacks it
-    refusal: str | None = attrs.field(default=None, kw_only=True)
+    refusal: str | None = attrs.field(default=None, kw_only=True)  # why a specification may not hold it
 
     @bare.default
     def _flags_are_true(self) -> object:
-        return None if self.kind else True
+        if self.kind is None:
+            return True
+        return None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All its long names: its own, sbatch's aliases and slurm-drmaa's."""
+        return (self.name, *self.aliases, *self.dialect_names)
 
 
-_PRINTS = "it makes sbatch print something instead of submitting the job"
-_MEMORY = ("mem_per_node", "mem_per_cpu", "mem_per_gpu")
-_SHAPE = ("sockets_per_node", "cores_per_socket", "threads_per_core")
+_ONLY_PRINTS = "it makes sbatch print something instead of submitting the job"
+_MEMORY_FIELDS = ("mem_per_node", "mem_per_cpu", "mem_per_gpu")
+_NODE_SHAPE_FIELDS = ("sockets_per_node", "cores_per_socket", "threads_per_core")
 
+# Check this table against the slurm_opt_* definitions in Slurm's common/slurm_opt.c.
 # Options are rendered in this order, so one that replaces others comes before them.
 OPTIONS = (
     # Identity
@@ -62,7 +72,7 @@ OPTIONS = (
     Option("ntasks-per-socket", None, SMALL_COUNT, "ntasks_per_socket"),
     Option("ntasks-per-core", None, SMALL_COUNT, "ntasks_per_core"),
     Option("ntasks-per-gpu", None, SMALL_COUNT, "ntasks_per_gpu", aliases=("ntasks-per-tres",)),
-    Option("extra-node-info", "B", TOPOLOGY, "topology", replaces=_SHAPE),
+    Option("extra-node-info", "B", TOPOLOGY, "topology", replaces=_NODE_SHAPE_FIELDS),
     Option("sockets-per-node", None, SMALL_COUNT, "sockets_per_node"),
     Option("cores-per-socket", None, SMALL_COUNT, "cores_per_socket"),
     Option("threads-per-core", None, SMALL_COUNT, "threads_per_core"),
@@ -80,9 +90,9 @@ OPTIONS = (
     ),
     Option("cpu-bind", None, CPU_BIND, "cpu_bind", for_srun=True),
     # Memory and disk
-    Option("mem", None, SIZE, "mem_per_node", replaces=_MEMORY),
-    Option("mem-per-cpu", None, SIZE, "mem_per_cpu", replaces=_MEMORY),
-    Option("mem-per-gpu", None, SIZE, "mem_per_gpu", replaces=_MEMORY),
+    Option("mem", None, SIZE, "mem_per_node", replaces=_MEMORY_FIELDS),
+    Option("mem-per-cpu", None, SIZE, "mem_per_cpu", replaces=_MEMORY_FIELDS),
+    Option("mem-per-gpu", None, SIZE, "mem_per_gpu", replaces=_MEMORY_FIELDS),
     Option("mem-bind", None, MEM_BIND, "mem_bind", accumulates=True),
     Option("tmp", None, SIZE, "tmp_disk"),
     # Generic resources
@@ -170,27 +180,40 @@ OPTIONS = (
     Option("verbose", "v"),
     Option("wait-all-nodes", None, VERBATIM),
     # Refused
-    Option("autocomplete", None, VERBATIM, since="23.02", refusal=_PRINTS),
+    Option("autocomplete", None, VERBATIM, since="23.02", refusal=_ONLY_PRINTS),
     Option("external", since="25.05", refusal="an external job never runs the command"),
-    Option("help", "h", refusal=_PRINTS),
+    Option("help", "h", refusal=_ONLY_PRINTS),
     Option("quiet", "Q", refusal="it hides the job's id"),
-    Option("test-only", refusal=_PRINTS),
-    Option("usage", refusal=_PRINTS),
-    Option("version", "V", refusal=_PRINTS),
+    Option("test-only", refusal=_ONLY_PRINTS),
+    Option("usage", refusal=_ONLY_PRINTS),
+    Option("version", "V", refusal=_ONLY_PRINTS),
     Option("wait", "W", refusal="submission must not block; wait for the job instead"),
     Option("wrap", None, VERBATIM, refusal="the command comes from remoteCommand and args"),
 )
 
-BY_NAME = {name: option for option in OPTIONS for name in (option.name, *option.aliases, *option.dialect_names)}
+
+def _index_by_name() -> dict[str, Option]:
+    by_name = {}
+    for option in OPTIONS:
+        for name in option.names:
+            by_name[name] = option
+    return by_name
+
+
+BY_NAME = _index_by_name()
 BY_LETTER = {option.short: option for option in OPTIONS if option.short}
-_SBATCH_NAMES = [(name, option) for option in OPTIONS if not option.for_srun for name in (option.name, *option.aliases)]
 
 
 def abbreviated_by(prefix: str) -> list[Option]:
-    """The options that a prefix can mean, in the oldest release where it means any.
+    """Return the options that a prefix can mean, in the oldest release where it means any.
 
     So an abbreviation that once worked keeps its meaning when Slurm adds options.
     """
-    matches = [option for name, option in _SBATCH_NAMES if name.startswith(prefix)]
+    matches = []
+    for name, option in BY_NAME.items():
+        if name.startswith(prefix):
+            is_known_to_sbatch = not option.for_srun and name not in option.dialect_names
+            if is_known_to_sbatch and option not in matches:
+                matches.append(option)
     oldest = min((option.since for option in matches), default=None)
-    return [option for option in dict.fromkeys(matches) if option.since == oldest]
+    return [option for option in matches if option.since == oldest]

@@ -8,135 +8,176 @@ from .errors import SpecError, quoted
 from .hints import hint, near_miss
 from .options import BY_LETTER, BY_NAME, OPTIONS, Option, abbreviated_by
 from .specification import Setting, Specification
+from .values.base import Kind
 from .words import split
 
 _PLAUSIBLE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
-_MEM, _MEM_PER_CPU = BY_NAME["mem"], BY_NAME["mem-per-cpu"]
+_MEM = BY_NAME["mem"]
+_MEM_PER_CPU = BY_NAME["mem-per-cpu"]
 _ACCUMULATING = [(option, option.kind) for option in OPTIONS if option.kind and option.accumulates]
 
 
 def parse(text: str) -> Specification:
-    """Raises SpecError, and nothing else, for any text that is not a specification."""
+    """Parse a native specification. Raises SpecError, and nothing else, for any text that is not one."""
     return _Parser(text).parse()
 
 
 class _Parser:
+    """The state of one parse. In its methods, `written` is an option's name as the user wrote it, such as -n."""
+
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.words = split(text)
-        self.index = 0  # of the word being read
-        self.start = 0  # of the option being read, in the text
-        self.settings: list[Setting] = []
-        self.notes: list[str] = []
+        self._text = text
+        self._words = split(text)
+        self._index = 0  # of the word being read
+        self._option_start = 0  # where the option being read starts in the text
+        self._settings: list[Setting] = []
+        self._notes: list[str] = []
 
     def parse(self) -> Specification:
-        while self.index < len(self.words):
-            word, self.start, _ = self.words[self.index]
-            if word[:2] == "--" and word != "--":
-                self.read_long(word)
-            elif word[:1] == "-" and word not in ("-", "--"):
-                self.read_letters(word)
+        """Read all the words, and then resolve options that are repeated or in conflict."""
+        while self._index < len(self._words):
+            word = self._words[self._index]
+            self._option_start = word.start
+            if word.text in ("-", "--") or not word.text.startswith("-"):
+                self._refuse_stray_word(word.text)
+            elif word.text.startswith("--"):
+                self._read_long_option(word.text)
             else:
-                self.refuse_stray(word)
-            self.index += 1
-        self.settle_repeats()
-        self.settle_rivals()
-        return Specification(tuple(self.settings), tuple(self.notes))
+                self._read_short_options(word.text)
+            self._index += 1
+        for option, kind in _ACCUMULATING:
+            self._join_repeats(option, kind)
+        self._resolve_conflicts()
+        return Specification(settings=tuple(self._settings), notes=tuple(self._notes))
 
-    def read_long(self, word: str) -> None:
+    def _add_setting(self, option: Option | None, value: object) -> None:
+        end = self._words[self._index].end
+        self._settings.append(Setting(option, value, self._option_start, end))
+
+    def _read_long_option(self, word: str) -> None:
         name, equals, value = word[2:].partition("=")
-        option = BY_NAME.get(name) or self.complete(name)
+        option = BY_NAME.get(name) or self._expand_abbreviation(name)
         if option is None:
-            self.settings.append(Setting(None, word, self.start, self.words[self.index][2]))
+            self._add_setting(None, word)
             return
         if name in option.dialect_names:
-            self.notes.append(f"--{name} is read as --{option.name}")
-        self.read_value(option, f"--{name}", value if equals else None)
+            self._notes.append(f"--{name} is read as --{option.name}")
+        self._read_value(option, f"--{name}", value if equals else None)
 
-    def complete(self, name: str) -> Option | None:
+    def _expand_abbreviation(self, name: str) -> Option | None:
+        """Return the one option that starts with `name`, or None if none does."""
         if not _PLAUSIBLE_NAME.fullmatch(name):
-            self.refuse(f"{quoted('--' + name)} is not an option")
+            self._refuse(f"{quoted('--' + name)} is not an option")
         candidates = abbreviated_by(name)
+        if not candidates:
+            return None
         if len(candidates) > 1:
-            self.refuse(f"--{name} is ambiguous: {', '.join(f'--{option.name}' for option in candidates)}")
-        return candidates[0] if candidates else None
+            names = ", ".join(f"--{option.name}" for option in candidates)
+            self._refuse(f"--{name} is ambiguous: {names}")
+        return candidates[0]
 
-    def read_letters(self, word: str) -> None:
+    def _read_short_options(self, word: str) -> None:
+        """Read a word such as -HOn4. The first option that takes a value gets the rest of the word."""
         for position in range(1, len(word)):
-            if not (option := BY_LETTER.get(word[position])):
-                self.refuse(f"{quoted(word)} is not an sbatch option")
+            option = BY_LETTER.get(word[position])
+            if option is None:
+                self._refuse(f"{quoted(word)} is not an sbatch option")
             if option.kind:
-                self.read_value(option, f"-{option.short}", word[position + 1 :] or None)
+                rest = word[position + 1 :]
+                self._read_value(option, f"-{option.short}", rest or None)
                 return
-            self.read_value(option, f"-{option.short}", None)
+            self._read_value(option, f"-{option.short}", None)
 
-    def read_value(self, option: Option, written: str, text: str | None) -> None:
+    def _read_value(self, option: Option, written: str, attached: str | None) -> None:
+        """Set the option to its attached value. Without one, an option that needs a value takes the next word."""
         if option.refusal:
-            self.refuse(f"{_label(option, written)} cannot be used here: {option.refusal}")
-        if text is None and option.bare is None:
-            if self.index + 1 == len(self.words):
-                self.refuse(f"{_label(option, written)} needs a value")
-            self.index += 1
-            text = self.words[self.index][0]
-        value = option.bare if text is None else self.convert(option, written, text)
-        self.settings.append(Setting(option, value, self.start, self.words[self.index][2]))
+            self._refuse(f"{_label(option, written)} cannot be used here: {option.refusal}")
+        if attached is not None:
+            value = self._convert(option, written, attached)
+        elif option.bare is not None:
+            value = option.bare
+        elif self._index + 1 < len(self._words):
+            self._index += 1
+            value = self._convert(option, written, self._words[self._index].text)
+        else:
+            self._refuse(f"{_label(option, written)} needs a value")
+        self._add_setting(option, value)
 
-    def convert(self, option: Option, written: str, text: str) -> object:
+    def _convert(self, option: Option, written: str, text: str) -> object:
         if option.kind is None:
-            self.refuse(f"{_label(option, written)} takes no value, but has {quoted(text)}")
+            self._refuse(f"{_label(option, written)} takes no value, but has {quoted(text)}")
         spelling = text
         if translation := dialect.translate(option, text):
-            spelling, rule = translation
-            self.notes.append(f"--{option.name}={text} is read as {spelling or 'unset'}: {rule}")
+            spelling = translation.spelling
+            self._notes.append(f"--{option.name}={text} is read as {spelling or 'unset'}: {translation.rule}")
             if not spelling:
                 return None
         try:
             return option.kind.read(spelling)
         except ValueError as error:
-            shown = "value" if option.field == "export" else f"value {quoted(text)}"
             cause = str(error) or f"expected {option.kind.expects}"
-            self.refuse(f"{_label(option, written)} cannot take the {shown}: {cause}")
+            if option.field == "export":  # its value may hold secrets
+                self._refuse(f"{_label(option, written)} cannot take the value: {cause}")
+            self._refuse(f"{_label(option, written)} cannot take the value {quoted(text)}: {cause}")
 
-    def settle_repeats(self) -> None:
-        for option, kind in _ACCUMULATING:
-            repeats = [setting for setting in self.settings if setting.option is option]
-            if len(repeats) > 1:
-                texts = [str(each.value) for each in repeats[:-1] if str(each.value).lower() != "none"]
-                self.settings.append(repeats[-1]._replace(value=kind.read(",".join([*texts, str(repeats[-1].value)]))))
-
-    def settle_rivals(self) -> None:
-        """Options that exclude each other: slurm-drmaa chooses between two of them, sbatch refuses the rest."""
-        last = {setting.option: setting for setting in self.settings if setting.option and setting.option.replaces}
-        if len(last) < 2:
+    def _join_repeats(self, option: Option, kind: Kind) -> None:
+        """Add a setting with all the values of a repeated option. "none" counts only if it is the last."""
+        repeats = [setting for setting in self._settings if setting.option is option]
+        if len(repeats) < 2:
             return
+        *earlier, last = repeats
+        texts = [str(setting.value) for setting in earlier if str(setting.value).lower() != "none"]
+        texts.append(str(last.value))
+        self._settings.append(last._replace(value=kind.read(",".join(texts))))
+
+    def _resolve_conflicts(self) -> None:
+        """Refuse options that exclude each other, as sbatch does, except the two that slurm-drmaa chooses between."""
+        last = {setting.option: setting for setting in self._settings if setting.option and setting.option.replaces}
         if _MEM in last and _MEM_PER_CPU in last:
-            in_order = [option for option in last if option in (_MEM, _MEM_PER_CPU)]
-            winner, loser = sorted(in_order, key=lambda option: -last[option].value)
-            self.notes.append(f"--{winner.name} wins over --{loser.name}: the larger figure, or the first on a tie")
-            self.settings = [setting for setting in self.settings if setting.option is not loser]
+            loser = self._choose_memory_option(last)
+            self._settings = [setting for setting in self._settings if setting.option is not loser]
             del last[loser]
         for option, setting in last.items():
-            for rival in last:
-                if rival is not option and option.field in rival.replaces and last[rival].start <= setting.start:
-                    problem = f"--{option.name} and --{rival.name} exclude each other"
-                    raise SpecError(problem, self.text, setting.start, setting.end)
+            for other, other_setting in last.items():
+                if other is not option and option.field in other.replaces and other_setting.start <= setting.start:
+                    problem = f"--{option.name} and --{other.name} exclude each other"
+                    raise SpecError(problem, self._text, setting.start, setting.end)
 
-    def refuse_stray(self, word: str) -> NoReturn:
+    def _choose_memory_option(self, last: dict[Option, Setting]) -> Option:
+        """Note which of --mem and --mem-per-cpu wins, and return the one that loses."""
+        in_order = [option for option in last if option in (_MEM, _MEM_PER_CPU)]
+        winner, loser = sorted(in_order, key=lambda option: -last[option].value)
+        self._notes.append(f"--{winner.name} wins over --{loser.name}: the larger figure, or the first on a tie")
+        return loser
+
+    def _refuse_stray_word(self, word: str) -> NoReturn:
+        """Refuse a word that no option takes, and say if it seems meant for the option before it."""
         problem = f"{quoted(word)} is neither an option nor the value of one"
-        if self.settings and "=" not in (before := self.words[self.index - 1][0]):
-            option = self.settings[-1].option
-            if option is None and (meant := near_miss(before)):
-                problem += f"; {quoted(before)} is not known: did you mean {meant}?"
-            elif before[:2] == "--" and (option is None or option.kind):
-                problem += f"; a value for {quoted(before)} must be attached with ="
-        self.refuse(problem, after_option=True)
+        previous = self._words[self._index - 1].text
+        if self._settings and "=" not in previous:
+            option = self._settings[-1].option
+            meant = option is None and near_miss(previous)
+            may_take_value = option is None or option.kind is not None
+            if meant:
+                problem += f"; {quoted(previous)} is not known: did you mean {meant}?"
+            elif previous.startswith("--") and may_take_value:
+                problem += f"; a value for {quoted(previous)} must be attached with ="
+        self._refuse(problem, is_stray=True)
 
-    def refuse(self, problem: str, *, after_option: bool = False) -> NoReturn:
-        _, start, end = self.words[self.index]
-        first = self.index - 1 if self.index and (after_option or start != self.start) else self.index
-        advice = hint([word for word, _, _ in self.words[first : self.index + 1]])
-        raise SpecError(f"{problem}; {advice}" if advice else problem, self.text, self.start, end) from None
+    def _refuse(self, problem: str, *, is_stray: bool = False) -> NoReturn:
+        """Raise SpecError for the option being read, with any advice that fits."""
+        word = self._words[self._index]
+        suspects = [word.text]
+        is_separate_value = word.start != self._option_start
+        if self._index > 0 and (is_stray or is_separate_value):
+            suspects.insert(0, self._words[self._index - 1].text)
+        if advice := hint(suspects):
+            problem += f"; {advice}"
+        raise SpecError(problem, self._text, self._option_start, word.end) from None
 
 
 def _label(option: Option, written: str) -> str:
-    return written if written == f"--{option.name}" else f"{written} (--{option.name})"
+    """Name an option for a message: as it was written, and by its own name if that differs."""
+    if written == f"--{option.name}":
+        return written
+    return f"{written} (--{option.name})"

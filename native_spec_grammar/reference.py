@@ -9,37 +9,51 @@ writes this page from the option table. `man sbatch` says what each option does.
 """
 
 
+def page() -> str:
+    """Return the page, in Markdown."""
+    with_field = []
+    passed_on = []
+    refused = []
+    for option in OPTIONS:
+        if option.field:
+            with_field.append([_names(option), _value(option), f"`{option.field}`"])
+        elif option.refusal:
+            refused.append([_names(option), option.refusal])
+        else:
+            since = "" if option.since == OLDEST_RELEASE else option.since
+            passed_on.append([_names(option), _value(option), since])
+    return (
+        _INTRODUCTION
+        + _table("Read into a field", ["option", "value", "field"], with_field)
+        + _table("Passed to sbatch as they are", ["option", "value", "since Slurm"], passed_on)
+        + _table("Refused", ["option", "why"], refused)
+    )
+
+
 def _names(option: Option) -> str:
-    names = [f"--{name}" for name in (option.name, *option.aliases, *option.dialect_names)]
-    return ", ".join(f"`{name}`" for name in [*([f"-{option.short}"] if option.short else []), *names])
+    names = [f"`--{name}`" for name in option.names]
+    if option.short:
+        names.insert(0, f"`-{option.short}`")
+    return ", ".join(names)
 
 
 def _value(option: Option) -> str:
     if option.kind is None:
         return "none"
-    return ("" if option.bare is None else "optional, after `=`: ") + option.kind.expects
+    if option.bare is None:
+        return option.kind.expects
+    return f"optional, after `=`: {option.kind.expects}"
 
 
 def _table(title: str, header: list[str], rows: list[list[str]]) -> str:
-    cells = [[cell.replace("|", "\\|").replace("*", "\\*") for cell in row] for row in rows]
-    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells)]
-    return "\n".join([f"\n## {title}\n", *lines, ""])
+    separator = ["---"] * len(header)
+    lines = [_row(cells) for cells in (header, separator, *rows)]
+    return f"\n## {title}\n\n" + "".join(lines)
 
 
-def page() -> str:
-    read = [[_names(each), _value(each), f"`{each.field}`"] for each in OPTIONS if each.field]
-    passed = [
-        [_names(each), _value(each), "" if each.since == OLDEST_RELEASE else each.since]
-        for each in OPTIONS
-        if not (each.field or each.refusal)
-    ]
-    refused = [[_names(each), each.refusal] for each in OPTIONS if each.refusal]
-    return (
-        _INTRODUCTION
-        + _table("Read into a field", ["option", "value", "field"], read)
-        + _table("Passed to sbatch as they are", ["option", "value", "since Slurm"], passed)
-        + _table("Refused", ["option", "why"], refused)
-    )
+def _row(cells: list[str]) -> str:
+    escaped = [cell.replace("|", "\\|").replace("*", "\\*") for cell in cells]
+    return f"| {' | '.join(escaped)} |\n"
 
 
 if __name__ == "__main__":

@@ -6,50 +6,65 @@ from collections.abc import Iterable
 import attrs
 
 from ..limits import MAX_ARRAY_TASKS
-from .base import NUMBER, Kind, Spelled
+from .base import NUMBER, RANGE, Kind, Spelled
 
-_SPAN = re.compile(rf"\[?({NUMBER})(?:-({NUMBER})(?::({NUMBER}))?)?\]?")
+_RANGE = re.compile(rf"\[?{RANGE}\]?")
 
 
 @attrs.frozen
 class Array(Spelled):
+    """The value of --array."""
+
     ranges: tuple[range, ...]  # empty when only a throttle is given
-    throttle: int | None
+    throttle: int | None  # the most tasks that may run at once
 
     @classmethod
     def of(cls, ranges: Iterable[range], throttle: int | None = None) -> "Array":
+        """Make an array of these indices, spelt as sbatch takes it."""
         ranges = tuple(ranges)
-        return cls(",".join(map(_spell, ranges)) + (f"%{throttle}" if throttle else ""), ranges, throttle)
+        text = ",".join(map(_spell_range, ranges))
+        if throttle:
+            text += f"%{throttle}"
+        return cls(text, ranges, throttle)
 
     def indices(self) -> list[int]:
+        """Return every index once, in rising order."""
         return sorted(set().union(*self.ranges))
 
 
-def _spell(span: range) -> str:
-    if len(span) == 1:
-        return str(span[0])
-    return f"{span[0]}-{span[-1]}" + (f":{span.step}" if span.step > 1 else "")
+def _spell_range(indices: range) -> str:
+    if len(indices) == 1:
+        return str(indices[0])
+    if indices.step > 1:
+        return f"{indices[0]}-{indices[-1]}:{indices.step}"
+    return f"{indices[0]}-{indices[-1]}"
 
 
-def _read_span(text: str) -> range:
-    found = _SPAN.fullmatch(text)
-    if not found or (step := int(found[3] or 1)) == 0:
+def _read_range(text: str) -> range:
+    found = _RANGE.fullmatch(text)
+    if found is None:
         raise ValueError
-    if not (span := range(int(found[1]), int(found[2] or found[1]) + 1, step)):
+    first = int(found["first"])
+    last = int(found["last"] or first)
+    step = int(found["step"] or 1)
+    if step == 0:
+        raise ValueError
+    if last < first:
         raise ValueError(f"{text} is not a rising range")
-    return span
+    return range(first, last + 1, step)
 
 
 def read_array(text: str) -> Array:
+    """Read an array's indices and throttle. Check this against _valid_array_inx in Slurm's job_mgr.c."""
     indices, percent, throttle = text.partition("%")
-    if not text or (percent and not re.fullmatch(NUMBER, throttle)):
+    if percent and not re.fullmatch(NUMBER, throttle):
         raise ValueError
-    ranges = tuple(_read_span(span) for span in indices.split(",") if span)
+    ranges = tuple(_read_range(item) for item in indices.split(",") if item)
     if not ranges and not percent:
         raise ValueError
     if sum(map(len, ranges)) > MAX_ARRAY_TASKS:
         raise ValueError(f"it has more than {MAX_ARRAY_TASKS:,} tasks, which is the limit")
-    return Array(text, ranges, int(throttle or 0) or None)
+    return Array(text, ranges, throttle=int(throttle or 0) or None)
 
 
 ARRAY = Kind("indices such as 1-100, 0,4,8 or 0-15:4, with an optional %THROTTLE", read_array)

@@ -4,24 +4,31 @@ import re
 
 import attrs
 
-from .base import NUMBER, Kind, Spelled
+from .base import NUMBER, RANGE, Kind, Spelled
 from .scalars import INT32_MAX, UINT16_MAX, matching
 
 _NODE_RANGE = re.compile(rf"({NUMBER})([km]?)(?:-({NUMBER})([km]?))?", re.IGNORECASE | re.ASCII)
-_SIZES = re.compile(rf"({NUMBER})(?:-({NUMBER})(?::({NUMBER}))?)?")
-_SHAPE = re.compile(rf"\*?|({NUMBER})(?:-{NUMBER})?")
-_MULTIPLE = {"": 1, "k": 2**10, "m": 2**20}
+_SIZES = re.compile(RANGE)
+_TOPOLOGY_PART = re.compile(rf"\*?|(?P<minimum>{NUMBER})(?:-{NUMBER})?")
+_MULTIPLIERS = {"": 1, "k": 2**10, "m": 2**20}
 
 
 @attrs.frozen
 class NodeRange(Spelled):
+    """The value of --nodes."""
+
     minimum: int
     maximum: int  # 0 is no maximum
+
+    @property
+    def lists_sizes(self) -> bool:
+        """Whether it allows only some sizes between the two, as 2,4,8 and 2-8:2 do."""
+        return "," in self.text or ":" in self.text
 
 
 @attrs.frozen
 class Topology(Spelled):
-    """The least that a node must have; None is any."""
+    """The value of --extra-node-info: the least that a node must have. None is any."""
 
     sockets: int | None = None
     cores: int | None = None
@@ -29,33 +36,52 @@ class Topology(Spelled):
 
 
 def _read_nodes(text: str) -> NodeRange:
+    """Read a node count, a range or a list of sizes, as Slurm's verify_node_count does."""
     if found := _NODE_RANGE.fullmatch(text):
-        low = int(found[1]) * _MULTIPLE[found[2].lower()]
-        high = int(found[3]) * _MULTIPLE[found[4].lower()] if found[3] else low
+        low, low_suffix, high, high_suffix = found.groups()
+        minimum = maximum = int(low) * _MULTIPLIERS[low_suffix.lower()]
+        if high:
+            maximum = int(high) * _MULTIPLIERS[high_suffix.lower()]
     else:
-        sizes = [_read_sizes(item) for item in text.split(",")]
-        low, high = min(each[0] for each in sizes), max(each[-1] for each in sizes)
-    if 0 < high < low:
+        ranges = [_read_sizes(item) for item in text.split(",")]
+        minimum = min(sizes[0] for sizes in ranges)
+        maximum = max(sizes[-1] for sizes in ranges)
+    if 0 < maximum < minimum:
         raise ValueError("the maximum is below the minimum")
-    if max(low, high) > INT32_MAX:
+    if max(minimum, maximum) > INT32_MAX:
         raise ValueError("too many nodes")
-    return NodeRange(text, low, high)
+    return NodeRange(text, minimum, maximum)
 
 
 def _read_sizes(item: str) -> range:
     found = _SIZES.fullmatch(item)
-    if not found or not (sizes := range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1) or -1)):
+    if found is None:
+        raise ValueError
+    first = int(found["first"])
+    last = int(found["last"] or first)
+    step = int(found["step"] or 1)
+    sizes = range(first, last + 1, step or -1)  # with a step of 0, a rising range is empty
+    if not sizes:
         raise ValueError
     return sizes
 
 
 def _read_topology(text: str) -> Topology:
-    counts = []
-    for field in text.split(":", 2):
-        if not (found := _SHAPE.fullmatch(field)) or int(found[1] or 0) > UINT16_MAX:
-            raise ValueError
-        counts.append(int(found[1]) if found[1] else None)
-    return Topology(text, *counts)
+    """Read SOCKETS[:CORES[:THREADS]], as Slurm's verify_socket_core_thread_count does."""
+    minimums = [_read_minimum(part) for part in text.split(":", 2)]
+    return Topology(text, *minimums)
+
+
+def _read_minimum(part: str) -> int | None:
+    found = _TOPOLOGY_PART.fullmatch(part)
+    if found is None:
+        raise ValueError
+    if not found["minimum"]:
+        return None
+    minimum = int(found["minimum"])
+    if minimum > UINT16_MAX:
+        raise ValueError
+    return minimum
 
 
 NODES = Kind("a node count, MIN-MAX, or a list of sizes such as 2,4,8", _read_nodes)
