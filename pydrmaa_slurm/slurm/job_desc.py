@@ -1,175 +1,196 @@
 """A job as sbatch sends it to the controller, under the names of Slurm's job_desc_msg_t."""
 
-import re
 import time
-from collections.abc import Iterator
+from string import digits
 
-from native_spec_grammar import GresList, HostList
+from native_spec_grammar import HostList, MailTypes, WarningSignal
 
 from ..model import patterns
-from ..model.counts import counts_before_gpus, hints, is_arbitrary, tres_per_task, with_gpus
+from ..model.counts import Counts, apply_gpus, counts_before_gpus, hints, is_arbitrary
 from ..model.descriptor import JobDescriptor
-from .passed_options import FLAGS, passed_fields
+from ..model.releases import Difference, Release
+from .constants import (
+    INFINITE,
+    INFINITE16,
+    JOB_FLAGS,
+    KILL_JOB_BATCH,
+    KILL_JOB_RESV,
+    MAIL_FLAGS,
+    MEM_PER_CPU,
+    NICE_OFFSET,
+    NO_VAL,
+    OPEN_MODE_APPEND,
+    OPEN_MODE_TRUNCATE,
+    SHARED,
+)
+from .passed_options import passed_fields
+from .tres import tres_fields
+from .wire_names import COUNT, FIELDS, FLAG, NUMBER, PATTERN, TEXT, job_desc_names
 
-NO_VAL16, NO_VAL, NO_VAL64 = 2**16 - 2, 2**32 - 2, 2**64 - 2
-INFINITE16, INFINITE = 2**16 - 1, 2**32 - 1
-MEM_PER_CPU = 2**63  # marks pn_min_memory as a figure for each CPU
-NICE_OFFSET = 2**31
-SHARED: dict[bool | str, int] = {True: 0, "oversubscribe": 1, "user": 2, "mcs": 3, "topo": 4}  # by --exclusive
-_MAIL_EVENTS = "BEGIN END FAIL REQUEUE TIME_LIMIT TIME_LIMIT_90 TIME_LIMIT_80 TIME_LIMIT_50 STAGE_OUT ARRAY_TASKS"
-MAIL = {event: 1 << bit for bit, event in enumerate([*_MAIL_EVENTS.split(), "INVALID_DEPEND"])}
-_ALL_MAIL = {"BEGIN", "END", "FAIL", "REQUEUE", "STAGE_OUT", "INVALID_DEPEND"}
-_SIGNAL_BATCH, _SIGNAL_RESERVATION = 1, 256
+__all__ = ["INFINITE", "NO_VAL", "controller_request", "slurm_pattern"]
 
-# The request's name for a field, and the descriptor's or the counts'.
-TEXTS = {"work_dir": "working_directory", "features": "constraint", "exc_nodes": "exclude", "array_inx": "array"} | {
-    name: name
-    for name in (
-        *("name", "account", "partition", "qos", "reservation", "clusters", "comment", "wckey", "licenses"),
-        *("mail_user", "prefer", "dependency"),
-    )
+JobDesc = dict[str, object]
+
+_TEXTS = job_desc_names(FIELDS, TEXT)
+_NUMBERS = job_desc_names(FIELDS, NUMBER)
+_FLAGS = job_desc_names(FIELDS, FLAG)
+_PATTERNS = job_desc_names(FIELDS, PATTERN)
+_COUNTS = {
+    **job_desc_names(FIELDS, COUNT),
+    "min_cpus": "min_cpus",
+    "min_nodes": "min_nodes",
+    "max_nodes": "max_nodes",
 }
-STREAMS = {"std_in": "stdin", "std_out": "stdout", "std_err": "stderr"}
-NUMBERS = {"ntasks_per_core": "ntasks_per_core", "ntasks_per_tres": "ntasks_per_gpu", "pn_min_tmp_disk": "tmp_disk"}
-COUNTS = {"num_tasks": "ntasks", "pn_min_cpus": "min_cpus_per_node"} | {
-    name: name
-    for name in (
-        *("min_cpus", "cpus_per_task", "min_nodes", "max_nodes", "ntasks_per_node", "ntasks_per_socket"),
-        *("sockets_per_node", "cores_per_socket", "threads_per_core"),
-    )
-}
+_MAIL_ALL = {"BEGIN", "END", "FAIL", "REQUEUE", "STAGE_OUT", "INVALID_DEPEND"}  # what --mail-type=ALL stands for
 
 
-def controller_request(job: JobDescriptor, release: str) -> dict[str, object]:
-    """Only the fields that are set. Numbers are as in C: times are minutes or epoch seconds, and flags are bits.
+def controller_request(job: JobDescriptor, release: Release) -> JobDesc:
+    """Return the fields of job_desc that this release's sbatch would set.
 
-    The script, its arguments, the environment, --distribution, --mem-bind and `untranslated(job)` are left out.
+    Numbers are as in C: times are minutes or epoch seconds, and flags are bits. The script, its arguments, the
+    environment, --distribution, --mem-bind and `untranslated(job)` are left out.
+    This follows slurm_opt_create_job_desc in common/slurm_opt.c and _fill_job_desc_from_opts in sbatch/sbatch.c.
     """
     counts = counts_before_gpus(job, release)
-    flags = FLAGS["JOB_NTASKS_SET"] * (counts.ntasks is not None) | FLAGS["JOB_CPUS_SET"] * bool(counts.cpus_per_task)
-    with_gpus(job, counts, release)
-    request: dict[str, object] = {"std_in": "/dev/null"}
-    request |= {name: str(text) for name, field in TEXTS.items() if (text := getattr(job, field)) is not None}
-    request |= {name: slurm_pattern(path, job) for name, field in STREAMS.items() if (path := getattr(job, field))}
-    request |= {name: number for name, field in NUMBERS.items() if (number := getattr(job, field)) is not None}
-    request |= {name: number for name, field in COUNTS.items() if (number := getattr(counts, field)) is not None}
-    if job.nodelist:
-        most = job.ntasks if release < "23.02" else None  # it drops the hosts that would get no task
-        request["req_nodes"] = _ranged(job.nodelist, most, in_order=release >= "23.11" and is_arbitrary(job))
+    flags = _job_flags(job, counts)  # they mark what was asked for, not what the GPUs imply
+    apply_gpus(job, counts, release)
+
+    request: JobDesc = {"std_in": "/dev/null"}
+    _copy_fields(request, job, counts)
     if job.other_options:
-        passed, passed_flags = passed_fields(job, release)
-        request |= passed
+        fields, passed_flags = passed_fields(job, release)
+        request.update(fields)
         flags |= passed_flags
-    request.update(_encoded(job, release))
-    request.update(_generic_resources(job, release, str(request.get("tres_bind", ""))))
-    if job.kill_on_invalid_dep:
-        flags |= FLAGS["KILL_INV_DEP" if job.kill_on_invalid_dep == "yes" else "NO_KILL_INV_DEP"]
-    if job.requeue == "expedite":
-        flags |= FLAGS["EXPEDITED_REQUEUE"]
+    _add_resources(request, job, release)
+    _add_scheduling(request, job)
+    _add_reporting(request, job)
+    request.update(tres_fields(job, release, str(request.get("tres_bind", ""))))
     if flags:
         request["bitflags"] = flags
     return request
 
 
 def slurm_pattern(pattern: str, job: JobDescriptor) -> str:
-    def field(letter: str, width: int) -> str:
-        if letter == "i":
-            return "%A_%a" if job.array else "%j"
-        return f"%{width or ''}{letter}"
+    """Spell one of our filename patterns as Slurm does. It lacks our %i, the id of a job or task."""
 
-    return patterns.rewrite(pattern, patterns.escape, field)
+    def spell_field(letter: str, width: int) -> str:
+        if letter != "i":
+            return f"%{width or ''}{letter}"
+        if job.array:
+            return "%A_%a"
+        return "%j"
+
+    return patterns.rewrite(pattern, patterns.escape, spell_field)
 
 
-def _encoded(job: JobDescriptor, release: str) -> Iterator[tuple[str, object]]:
-    for name, minutes in (("time_limit", job.time_limit), ("time_min", job.time_min)):
-        if minutes is not None:
-            yield name, minutes or INFINITE
-    for name, moment in (("begin_time", job.begin), ("deadline", job.deadline)):
-        if moment:
-            yield name, int(moment.epoch(time.time()))
+def _required_nodes(job: JobDescriptor, nodelist: HostList, release: Release) -> str:
+    """Return the job's --nodelist as sbatch sends it: n3,n1,n2 becomes n[1-3]."""
+    names = list(nodelist.names())
+    if not (is_arbitrary(job) and release.has(Difference.ARBITRARY_KEEPS_HOST_ORDER)):
+        names = sorted(set(names), key=_host_order)
+    if not release.has(Difference.NODELIST_MAY_EXCEED_NODES):
+        names = names[: job.ntasks]  # it drops the hosts that would get no task
+    return HostList.of(names).text or nodelist.text
+
+
+def _host_order(name: str) -> tuple[str, int, str]:
+    """Sort by prefix and then by number, so that n9 comes before n10."""
+    return name.rstrip(digits), len(name), name
+
+
+def _job_flags(job: JobDescriptor, counts: Counts) -> int:
+    flags = 0
+    if counts.ntasks is not None:
+        flags |= JOB_FLAGS["JOB_NTASKS_SET"]
+    if counts.cpus_per_task:
+        flags |= JOB_FLAGS["JOB_CPUS_SET"]
+    if job.kill_on_invalid_dep == "yes":
+        flags |= JOB_FLAGS["KILL_INV_DEP"]
+    elif job.kill_on_invalid_dep:
+        flags |= JOB_FLAGS["NO_KILL_INV_DEP"]
+    if job.requeue == "expedite":
+        flags |= JOB_FLAGS["EXPEDITED_REQUEUE"]
+    return flags
+
+
+def _copy_fields(request: JobDesc, job: JobDescriptor, counts: Counts) -> None:
+    """Add the fields that need no more than their row in the table of names."""
+    for field, name in _TEXTS.items():
+        if (value := getattr(job, field)) is not None:
+            request[name] = str(value)
+    for field, name in _PATTERNS.items():
+        if pattern := getattr(job, field):
+            request[name] = slurm_pattern(pattern, job)
+    for field, name in _NUMBERS.items():
+        if (number := getattr(job, field)) is not None:
+            request[name] = number
+    for field, name in _COUNTS.items():
+        if (count := getattr(counts, field)) is not None:
+            request[name] = count
+    for field, name in _FLAGS.items():
+        if getattr(job, field):
+            request[name] = 1
+
+
+def _add_resources(request: JobDesc, job: JobDescriptor, release: Release) -> None:
+    if job.nodelist:
+        request["req_nodes"] = _required_nodes(job, job.nodelist, release)
+    if job.nodes and job.nodes.lists_sizes:
+        request["job_size_str"] = job.nodes.text
     if job.mem_per_node is not None:
-        yield "pn_min_memory", job.mem_per_node
+        request["pn_min_memory"] = job.mem_per_node
     elif job.mem_per_cpu is not None:
-        yield "pn_min_memory", job.mem_per_cpu | MEM_PER_CPU
-    if job.exclusive or job.oversubscribe:
-        yield "shared", SHARED.get(job.exclusive or "oversubscribe", SHARED[True])
+        request["pn_min_memory"] = job.mem_per_cpu | MEM_PER_CPU
+    if job.exclusive:
+        request["shared"] = SHARED.get(job.exclusive, SHARED[True])
+    elif job.oversubscribe:
+        request["shared"] = SHARED["oversubscribe"]
     if "multithread" in hints(job, release):
-        yield "ntasks_per_core", INFINITE16
-    if job.nodes and re.search("[,:]", job.nodes.text):
-        yield "job_size_str", job.nodes.text
-    if job.contiguous:
-        yield "contiguous", 1
-    if job.overcommit:
-        yield "overcommit", 1
+        request["ntasks_per_core"] = INFINITE16
+
+
+def _add_scheduling(request: JobDesc, job: JobDescriptor) -> None:
+    if job.time_limit is not None:
+        request["time_limit"] = job.time_limit or INFINITE
+    if job.time_min is not None:
+        request["time_min"] = job.time_min or INFINITE
+    if job.begin:
+        request["begin_time"] = int(job.begin.epoch(time.time()))
+    if job.deadline:
+        request["deadline"] = int(job.deadline.epoch(time.time()))
     if job.hold:
-        yield "priority", 0
+        request["priority"] = 0
     if job.nice is not None:
-        yield "nice", NICE_OFFSET + job.nice
+        request["nice"] = NICE_OFFSET + job.nice
     if job.requeue is not None:
-        yield "requeue", int(bool(job.requeue))
-    if job.open_mode:
-        yield "open_mode", 1 if job.open_mode == "append" else 2
-    if job.mail_types and (events := job.mail_types.events):
-        yield "mail_type", sum(MAIL[event] for event in (events - {"ALL"} | _ALL_MAIL if "ALL" in events else events))
-    if signal := job.signal:
-        yield from (("warn_signal", signal.number), ("warn_time", signal.seconds))
-        yield "warn_flags", _SIGNAL_BATCH * signal.batch_only | _SIGNAL_RESERVATION * signal.on_reservation
+        request["requeue"] = int(bool(job.requeue))
 
 
-def gres_prefix(release: str) -> str:
-    return "gres/" if release >= "23.11" else "gres:"
+def _add_reporting(request: JobDesc, job: JobDescriptor) -> None:
+    if job.open_mode == "append":
+        request["open_mode"] = OPEN_MODE_APPEND
+    elif job.open_mode:
+        request["open_mode"] = OPEN_MODE_TRUNCATE
+    if job.mail_types and job.mail_types.events:
+        request["mail_type"] = _mail_flags(job.mail_types)
+    if job.signal:
+        request["warn_signal"] = job.signal.number
+        request["warn_time"] = job.signal.seconds
+        request["warn_flags"] = _warn_flags(job.signal)
 
 
-def _generic_resources(job: JobDescriptor, release: str, binding: str) -> Iterator[tuple[str, str]]:
-    gres = gres_prefix(release)
-    per_node = _prefixed(f"{gres}gpu:", job.gpus_per_node) + _prefixed(gres, job.gres)
-    per_task = _per_task(job, release)
-    for name, items in (
-        ("tres_per_job", _prefixed(f"{gres}gpu:", job.gpus)),
-        ("tres_per_node", per_node),
-        ("tres_per_socket", _prefixed(f"{gres}gpu:", job.gpus_per_socket)),
-        ("tres_per_task", per_task),
-    ):
-        if items:
-            yield name, ",".join(items)
-    for name, number in (("cpus_per_tres", job.cpus_per_gpu), ("mem_per_tres", job.mem_per_gpu)):
-        if number is not None:
-            yield name, f"{gres}gpu:{number}"
-    if release >= "23.11" and per_task and (implied := _implied_bindings(per_task, binding, release)):
-        yield "tres_bind", "+".join(filter(None, [binding, *implied]))
+def _mail_flags(mail_types: MailTypes) -> int:
+    """Return the bits for these events, as Slurm's parse_mail_type does."""
+    events = mail_types.events
+    if "ALL" in events:
+        events = (events - {"ALL"}) | _MAIL_ALL
+    return sum(MAIL_FLAGS[event] for event in events)
 
 
-def _prefixed(prefix: str, request: GresList | None) -> list[str]:
-    return [prefix + item for item in request.text.split(",") if item] if request and request.items else []
-
-
-def _per_task(job: JobDescriptor, release: str) -> list[str]:
-    given = [item for item in tres_per_task(job, release).split(",") if item]
-    if release < "23.11":
-        return given + _prefixed("gres:gpu:", job.gpus_per_task)
-    equals = "=" if release >= "24.05" else ":"
-    gpus = job.gpus_per_task.items if job.gpus_per_task else ()
-    return [
-        *([f"cpu{equals}{job.cpus_per_task}"] if job.cpus_per_task else []),
-        *(f"gres/gpu{f':{gpu.type}' if gpu.type else ''}{equals}{gpu.count}" for gpu in reversed(gpus) if gpu.count),
-        *(re.sub("^(gres|license):", r"\1/", item) for item in given),
-    ]
-
-
-def _implied_bindings(per_task: list[str], binding: str, release: str) -> list[str]:
-    """Each task is bound to the generic resources that it asked for."""
-    counts: dict[str, int] = {}
-    for item in per_task:
-        if (found := re.fullmatch(r"gres/([^:=]+).*?(?:[:=]([0-9]{1,18}))?", item)) and found[1] not in binding:
-            adds_up = release >= "25.05" and found[1] == "gpu"
-            if adds_up or found[1] not in counts:
-                counts[found[1]] = counts.get(found[1], 0) + int(found[2] or 1)
-    return [f"gres/{name}:per_task:{count}" for name, count in counts.items()]
-
-
-def _ranged(hosts: HostList, most: int | None, *, in_order: bool) -> str:
-    """n3,n1,n2 as n[1-3]."""
-    stems = ((name.rstrip("0123456789"), name) for name in hosts.names())
-    parts = [(stem, len(name), name[len(stem) :]) for stem, name in stems]
-    parts = parts if in_order else sorted(set(parts))[:most]
-    return HostList.of(stem + number for stem, _, number in parts).text or hosts.text
+def _warn_flags(signal: WarningSignal) -> int:
+    flags = 0
+    if signal.batch_only:
+        flags |= KILL_JOB_BATCH
+    if signal.on_reservation:
+        flags |= KILL_JOB_RESV
+    return flags

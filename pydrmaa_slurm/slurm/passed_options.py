@@ -1,95 +1,116 @@
-"""What sbatch makes of the options that a descriptor passes on as they were written."""
+"""What sbatch makes of the options that have no field, which a descriptor passes on as they were written."""
 
 import grp
 import pwd
-from collections.abc import Iterator
 
 from native_spec_grammar.values.scalars import read_seconds
 
 from ..errors import DeniedByDrmException
 from ..model.counts import passed_on
 from ..model.descriptor import JobDescriptor
+from ..model.releases import Difference, Release
+from .constants import CORE_SPEC_THREAD, JOB_FLAGS, TOP_PRIORITY
+from .wire_names import FLAG, NUMBER, PASSED_OPTIONS, SBATCH_ONLY_OPTIONS, TEXT, job_desc_names
 
-_BITS = {"KILL_INV_DEP": 0, "NO_KILL_INV_DEP": 1, "GRES_ENFORCE_BIND": 4, "SPREAD_JOB": 8, "USE_MIN_NODES": 9}
-_BITS |= {"JOB_NTASKS_SET": 14, "JOB_CPUS_SET": 15, "GRES_DISABLE_BIND": 19, "GRES_ONE_TASK_PER_SHARING": 38}
-_BITS |= {"GRES_MULT_TASKS_PER_SHARING": 39, "GRES_ALLOW_TASK_SHARING": 40, "STEPMGR_ENABLED": 41}
-_BITS |= {"SPREAD_SEGMENTS": 43, "CONSOLIDATE_SEGMENTS": 44, "EXPEDITED_REQUEUE": 45}
-FLAGS = {name: 1 << bit for name, bit in _BITS.items()}  # of the field bitflags
-THREAD_SPEC = 0x8000  # marks core_spec as a number of threads
-TOP_PRIORITY = 2**32 - 3
+# The flag in bitflags that each option sets.
+FLAG_OF_OPTION = {
+    "spread-job": "SPREAD_JOB",
+    "use-min-nodes": "USE_MIN_NODES",
+    "stepmgr": "STEPMGR_ENABLED",
+    "spread-segments": "SPREAD_SEGMENTS",
+    "consolidate-segments": "CONSOLIDATE_SEGMENTS",
+}
+# The flag in bitflags that each word of --gres-flags sets.
+FLAG_OF_GRES_WORD = {
+    "enforce-binding": "GRES_ENFORCE_BIND",
+    "disable-binding": "GRES_DISABLE_BIND",
+    "one-task-per-sharing": "GRES_ONE_TASK_PER_SHARING",
+    "multiple-tasks-per-sharing": "GRES_MULT_TASKS_PER_SHARING",
+}
 
-# By option: the flag or the field that it sets.
-FLAG_OPTIONS = {"spread-job": "SPREAD_JOB", "use-min-nodes": "USE_MIN_NODES", "stepmgr": "STEPMGR_ENABLED"}
-FLAG_OPTIONS |= {"spread-segments": "SPREAD_SEGMENTS", "consolidate-segments": "CONSOLIDATE_SEGMENTS"}
-GRES_FLAGS = {"enforce-binding": "GRES_ENFORCE_BIND", "disable-binding": "GRES_DISABLE_BIND"}
-GRES_FLAGS |= {"one-task-per-sharing": "GRES_ONE_TASK_PER_SHARING"}
-GRES_FLAGS |= {"multiple-tasks-per-sharing": "GRES_MULT_TASKS_PER_SHARING"}
-TEXT_OPTIONS = {"batch": "batch_features", "bb": "burst_buffer", "cluster-constraint": "cluster_features"}
-TEXT_OPTIONS |= {"context": "req_context"} | {
-    name: name.replace("-", "_")
-    for name in ("acctg-freq", "container", "container-id", "container-type", "extra", "mcs-label", "network")
-}
-NUMBER_OPTIONS = {"core-spec": "core_spec", "segment": "segment_size", "wait-all-nodes": "wait_all_nodes"}
-NUMBER_OPTIONS |= {"oom-kill-step": "oom_kill_step"}
-_TRANSLATED = {
-    *(*FLAG_OPTIONS, *TEXT_OPTIONS, *NUMBER_OPTIONS, "gres-flags", "thread-spec", "priority", "reboot", "no-kill"),
-    *("delay-boot", "switches", "uid", "gid", "gpu-bind", "gpu-freq", "tres-bind", "tres-per-task", "resources"),
-    *("parsable", "verbose", "ignore-pbs"),  # these only concern sbatch itself
-}
+_TEXTS = job_desc_names(PASSED_OPTIONS, TEXT)
+_NUMBERS = job_desc_names(PASSED_OPTIONS, NUMBER)
+_FLAGS = job_desc_names(PASSED_OPTIONS, FLAG)
+_TRANSLATED = {name for name, row in PASSED_OPTIONS.items() if row.job_desc} | SBATCH_ONLY_OPTIONS
 
 
 def untranslated(job: JobDescriptor) -> list[str]:
-    """The job's options that its request says nothing of."""
-    return [f"--{name}" for name in passed_on(job) if name not in _TRANSLATED] + list(job.unknown_options)
+    """Return the job's options that `controller_request` leaves out."""
+    known = [f"--{name}" for name in passed_on(job) if name not in _TRANSLATED]
+    return [*known, *job.unknown_options]
 
 
-def passed_fields(job: JobDescriptor, release: str) -> tuple[dict[str, object], int]:
-    """The request's fields, and its flags."""
+def passed_fields(job: JobDescriptor, release: Release) -> tuple[dict[str, object], int]:
+    """Return the fields of job_desc that the passed options set, and their bits for bitflags.
+
+    The options' values are read as by the arg_set_* functions in Slurm's common/slurm_opt.c.
+    """
     fields: dict[str, object] = {}
     flags = 0
     for name, text in passed_on(job).items():
         try:
-            if name in FLAG_OPTIONS:
-                flags |= FLAGS[FLAG_OPTIONS[name]]
-            elif name == "gres-flags":
-                flags |= sum({FLAGS[GRES_FLAGS[word]] for word in text.lower().split(",") if word})
-            else:
-                fields.update(_fields(name, text, job, release))
+            flags |= _flags_of(name, text)
+            fields.update(_fields_of(name, text, job, release))
         except (KeyError, ValueError):
             raise DeniedByDrmException(f"Invalid --{name} specification: {text[:60]!r}") from None
     return fields, flags
 
 
-def _fields(name: str, text: str, job: JobDescriptor, release: str) -> Iterator[tuple[str, object]]:
+def _flags_of(name: str, text: str) -> int:
+    if name in FLAG_OF_OPTION:
+        return JOB_FLAGS[FLAG_OF_OPTION[name]]
+    flags = 0
+    if name == "gres-flags":
+        for word in filter(None, text.lower().split(",")):
+            flags |= JOB_FLAGS[FLAG_OF_GRES_WORD[word]]
+    return flags
+
+
+def _fields_of(name: str, text: str, job: JobDescriptor, release: Release) -> dict[str, object]:
+    if name in _TEXTS:
+        return {_TEXTS[name]: text}
+    if name in _NUMBERS:
+        return {_NUMBERS[name]: int(text or 1)}
+    if name in _FLAGS:
+        return {_FLAGS[name]: 1}
     match name:
-        case _ if name in TEXT_OPTIONS:
-            yield TEXT_OPTIONS[name], text
-        case _ if name in NUMBER_OPTIONS:
-            yield NUMBER_OPTIONS[name], int(text or 1)
         case "thread-spec":
-            yield "core_spec", int(text) | THREAD_SPEC
-        case "priority" if priority := TOP_PRIORITY if text.upper() == "TOP" else int(text):
-            yield "priority", priority
-        case "reboot":
-            yield "reboot", 1
+            return {"core_spec": int(text) | CORE_SPEC_THREAD}
+        case "priority" if text.upper() == "TOP":
+            return {"priority": TOP_PRIORITY}
+        case "priority" if int(text) != 0:
+            return {"priority": int(text)}
         case "no-kill" if text in ("", "set"):
-            yield "kill_on_node_fail", 0
+            return {"kill_on_node_fail": 0}
         case "delay-boot":
-            yield "delay_boot", read_seconds(text)
+            return {"delay_boot": read_seconds(text)}
         case "switches":
-            count, _, wait = text.partition("@")
-            yield "req_switch", int(count)
-            if wait:
-                yield "wait4switch", read_seconds(wait)
+            return _switch_fields(text)
+        case "uid" if text.isdecimal():
+            return {"user_id": int(text)}
         case "uid":
-            yield "user_id", int(text) if text.isdecimal() else pwd.getpwnam(text).pw_uid
+            return {"user_id": pwd.getpwnam(text).pw_uid}
+        case "gid" if text.isdecimal():
+            return {"group_id": int(text)}
         case "gid":
-            yield "group_id", int(text) if text.isdecimal() else grp.getgrnam(text).gr_gid
+            return {"group_id": grp.getgrnam(text).gr_gid}
+        case "gpu-bind" if release.has(Difference.GRES_SLASH):
+            return {"tres_bind": f"gres/gpu:{text}"}
         case "gpu-bind":
-            yield "tres_bind", f"gres/gpu:{text}" if release >= "23.11" else f"gpu:{text}"
+            return {"tres_bind": f"gpu:{text}"}
         case "tres-bind":
-            yield "tres_bind", text
+            return {"tres_bind": text}
         case "gpu-freq":
-            yield "tres_freq", f"gpu:{text}"
+            return {"tres_freq": f"gpu:{text}"}
         case "resources":
-            yield "licenses", ",".join(filter(None, [job.licenses, text]))
+            return {"licenses": ",".join(filter(None, [job.licenses, text]))}
+    return {}
+
+
+def _switch_fields(text: str) -> dict[str, object]:
+    """Read --switches=COUNT[@WAIT]."""
+    count, _, wait = text.partition("@")
+    fields: dict[str, object] = {"req_switch": int(count)}
+    if wait:
+        fields["wait4switch"] = read_seconds(wait)
+    return fields

@@ -16,6 +16,7 @@ from support.cluster import Cluster
 
 from pydrmaa_slurm import DeniedByDrmException, DrmaaException, JobTemplate
 from pydrmaa_slurm.client.client import Client
+from pydrmaa_slurm.model.releases import Release
 from pydrmaa_slurm.policy import LuaPolicy
 from pydrmaa_slurm.policy.lua.codes import named_codes
 
@@ -173,7 +174,8 @@ def test_the_script_sees_the_same(bench):
 
 
 def test_what_the_script_returns_means_the_same(bench):
-    results = [*(f"slurm.{name}" for name in named_codes(bench.cluster.release)), "nil", "true", "false", "'no'"]
+    release = Release.parse(bench.cluster.release)
+    results = [*(f"slurm.{name}" for name in named_codes(release)), "nil", "true", "false", "'no'"]
     results += ["'-1'", "0.5", "1", "22", "-2", "2066", "slurm.MISSPELT"]
     table = [doing(f"slurm.log_user('%d%%\\n\\nof %s', 5, 'é') slurm.user_msg(7) return {each}") for each in results]
     ours, theirs = bench.compare(OBEDIENT, table)

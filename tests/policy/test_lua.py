@@ -171,7 +171,7 @@ def test_a_script_that_slurm_would_not_load_refuses_every_job(source, cause):
     ],
 )
 def test_bad_arguments_are_named(script, monkeypatch, path, options, cause):
-    monkeypatch.setattr(interpreter, "MAX_MEMORY", 2**22)
+    monkeypatch.setattr(interpreter, "MAX_MEMORY_BYTES", 2**22)
     script("if if")
     with pytest.raises(DrmsInitException, match=cause):
         LuaPolicy(path, **options)
@@ -219,7 +219,7 @@ def test_an_endless_loop_is_stopped(script, monkeypatch, body):
 
 @pytest.mark.parametrize("body", ["s = 'x' while true do s = s .. s end", "t = {} while true do t = { t } end"])
 def test_runaway_memory_is_stopped_and_the_next_job_is_served(lua, monkeypatch, body):
-    monkeypatch.setattr(interpreter, "MAX_MEMORY", 2**22)
+    monkeypatch.setattr(interpreter, "MAX_MEMORY_BYTES", 2**22)
     policy = lua(f"{COUNTER} if job.comment then {body} end")
     result = verdict(policy, "--comment=grow")
     assert not result.accepted

@@ -14,7 +14,9 @@ import pytest
 from native_spec_grammar import parse
 from native_spec_grammar.options import BY_LETTER, BY_NAME
 from pydrmaa_slurm import DeniedByDrmException, explain
-from pydrmaa_slurm.slurm.job_desc import MEM_PER_CPU, controller_request
+from pydrmaa_slurm.model.releases import Release
+from pydrmaa_slurm.slurm.constants import MEM_PER_CPU
+from pydrmaa_slurm.slurm.job_desc import controller_request
 
 UNSET = {65534, 4294967294}
 USE_DEFAULTS = 0b1111 << 25  # added on the wire, for a job without account, partition, QOS and wckey
@@ -103,7 +105,7 @@ def through_us(slurm, native="", **attributes):
 
 def requested(native, release):
     """Our own idea of what sbatch sends, as the script would see it."""
-    request = controller_request(explain(f"-J sh {native}").descriptor, release)
+    request = controller_request(explain(f"-J sh {native}").descriptor, Release.parse(release))
     if (memory := request.get("pn_min_memory")) is not None:
         request["min_mem_per_cpu" if memory & MEM_PER_CPU else "min_mem_per_node"] = memory & ~MEM_PER_CPU
     request["bitflags"] = request.get("bitflags", 0) | USE_DEFAULTS

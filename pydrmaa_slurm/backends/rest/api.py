@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from ...errors import (
@@ -16,6 +16,7 @@ from ...errors import (
     TryLaterException,
 )
 from ...model import patterns
+from ...model.releases import ApiDifference, Difference, Release
 from ...slurm.messages import failure_kind
 from ..base import ReplyLost
 from .address import Address
@@ -28,37 +29,44 @@ Json = dict[str, Any]
 
 _TOKEN_REFUSED = re.compile("Protocol authentication error|[Aa]uthentication (?:credential|failure)|[Tt]oken.* expired")
 _HUNG_UP = re.compile("Zero Bytes were|Unexpected message received")
-_VAGUE = "Unspecified error"
-_NO_JOB = 2**26 - 2  # above MaxJobId, yet not so high that slurmrestd refuses it
-_PROBE_PAUSE = 0.3  # seconds
+_NO_SUCH_JOB = re.compile("Invalid job id|Nothing found")
+_UNSPECIFIED = "Unspecified error"
+_UNUSED_JOB_ID = 2**26 - 2  # above MaxJobId, yet not so high that slurmrestd refuses it
+_PROBE_PAUSE_SECONDS = 0.3
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 class Reply(NamedTuple):
+    """What came back for one request, from slurmrestd or from a gateway in front of it."""
+
     status: int
     body: Json  # empty unless slurmrestd's API wrote it
-    complaint: str  # empty if all went well
+    complaint: str  # the errors, as text; empty if all went well
 
     @property
     def not_served(self) -> bool:
-        """There is no such path, as opposed to no such job."""
+        """Whether there is no such path, as opposed to no such job."""
         return self.status == 404 and not self.body
 
     def failure(self) -> DrmaaException:
+        """Return the exception that stands for this reply's complaint."""
         if self.body:
             kind = failure_kind(self.complaint)
-            return (ReplyLost if kind is DeniedByDrmException and self.status in (502, 504) else kind)(self.complaint)
+            if kind is DeniedByDrmException and self.status in (502, 504):
+                return ReplyLost(self.complaint)
+            return kind(self.complaint)
         if self.status == 429:
             return TryLaterException(self.complaint)
         if self.status in (404, 408):
             return DrmCommunicationException(self.complaint)
-        # A gateway may have passed the request on before it failed.
-        return (DeniedByDrmException if 400 <= self.status < 500 else ReplyLost)(self.complaint)
+        if 400 <= self.status < 500:
+            return DeniedByDrmException(self.complaint)
+        return ReplyLost(self.complaint)  # a gateway may have passed the request on before it failed
 
 
 @contextmanager
 def reading() -> Iterator[None]:
-    """Around code that takes a reply apart."""
+    """Turn the errors of code that takes an unexpected reply apart into DrmCommunicationException."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -66,64 +74,93 @@ def reading() -> Iterator[None]:
 
 
 class Api:
+    """A client of one slurmrestd. Call `discover` first: it sets the four attributes below."""
+
     version = 0  # N in v0.0.N
-    release = ""  # Slurm's, such as 24.11.5
+    release = Release.parse("")
     cluster_name = ""  # v0.0.38 does not tell
     lacks_database = False  # known to have no slurmdbd, whether or not slurmrestd would serve it
 
     def __init__(self, address: Address) -> None:
-        self.address, self.tokens = address, TokenSource(address.token_file)
+        self.address = address
+        self.tokens = TokenSource(address.token_file)
         self._transport = Transport(address)
-        self._served: dict[int, bool] = {}
+        self._served: dict[int, bool] = {}  # by version
 
     def close(self) -> None:
+        """Close the connections."""
         self._transport.close()
 
     def user(self) -> str | None:
-        """None for a token that names its user in a way of the site's own."""
+        """Return the user whom we act as, or None if the token names its user in a way of the site's own."""
         token = self.tokens.current()
-        return self.address.user or (token.user if token.secret else patterns.user_name(os.getuid()))
+        if self.address.user:
+            return self.address.user
+        if token.secret:
+            return token.user
+        return patterns.user_name(os.getuid())
+
+    def has(self, difference: Difference | ApiDifference) -> bool:
+        """Whether the server's release, or the API version in use, has this difference."""
+        if isinstance(difference, ApiDifference):
+            return difference.is_in(self.version)
+        return self.release.has(difference)
 
     def since(self, *release: int) -> bool:
-        return tuple(map(int, re.findall("[0-9]+", self.release))) >= release
+        """Whether the server's release is at least this year, month and patch level."""
+        return self.release.numbers >= release
 
     def discover(self) -> None:
-        """Works while the controller is down: slurmrestd itself says what it serves."""
+        """Choose the best API version that slurmrestd serves. This works while the controller is down."""
         for version in self.address.versions:
             reply = self.call("GET", "ping", version=version)
             if reply.not_served:
                 continue
             if not reply.body:
                 raise DrmCommunicationException(reply.complaint)
-            with reading():
-                slurm = reply.body["meta"].get("slurm") or reply.body["meta"]["Slurm"]
-                self.version, self.release, self.cluster_name = version, slurm["release"], slurm.get("cluster", "")
-                self.lacks_database = reply.body["meta"].get("plugin", {}).get("accounting_storage") == ""
-            self._served = {}
+            self._adopt(version, reply.body)
             log.debug("slurmrestd %s at %s speaks v0.0.%d", self.release, self.address, version)
             return
         wanted = ", ".join(f"v0.0.{version}" for version in sorted(self.address.versions))
         raise DrmCommunicationException(f"{self.address} serves slurmrestd's API in none of the versions {wanted}")
 
+    def _adopt(self, version: int, ping: Json) -> None:
+        """Use this version from now on, and note what its reply to a ping says of the server."""
+        with reading():
+            meta = ping["meta"]
+            slurm = meta.get("slurm") or meta["Slurm"]
+            self.release = Release.parse(slurm["release"])
+            self.version = version
+            self.cluster_name = slurm.get("cluster", "")
+            self.lacks_database = meta.get("plugin", {}).get("accounting_storage") == ""
+        self._served = {}
+
     def serves(self, version: int) -> bool:
+        """Whether slurmrestd serves this version too, and the contact string allows it."""
+        if version not in self.address.versions:
+            return False
         if version not in self._served:
-            allowed = version in self.address.versions
-            self._served[version] = allowed and not self.call("GET", "ping", version=version).not_served
+            reply = self.call("GET", "ping", version=version)
+            self._served[version] = not reply.not_served
         return self._served[version]
 
     def get(self, path: str) -> Json:
+        """GET a path of the controller's, and return the answer."""
         return self.answer(self.call("GET", path))
 
     def check_contact(self) -> None:
-        """Raises unless the controller answers and takes the token."""
-        self.get(f"job/{_NO_JOB}")
+        """Raise unless the controller answers and takes the token."""
+        self.get(f"job/{_UNUSED_JOB_ID}")
 
     def answer(self, reply: Reply) -> Json:
-        """The body of a reply to a question. That there is no such job is an answer, and no other failure is."""
-        if not reply.complaint or (reply.body and re.search("Invalid job id|Nothing found", reply.complaint)):
+        """Return the body of the reply to a query. "No such job" is an answer; any other failure raises."""
+        if not reply.complaint:
             return reply.body
-        hint = "; the controller may be down" if reply.body and _VAGUE in reply.complaint else ""
-        raise DrmCommunicationException(reply.complaint + hint)
+        if reply.body and _NO_SUCH_JOB.search(reply.complaint):
+            return reply.body
+        if reply.body and _UNSPECIFIED in reply.complaint:
+            raise DrmCommunicationException(f"{reply.complaint}; the controller may be down")
+        raise DrmCommunicationException(reply.complaint)
 
     def call(
         self,
@@ -135,7 +172,7 @@ class Api:
         version: int | None = None,
         timeout: float | None = None,
     ) -> Reply:
-        """Raises only if there is no reply, or the token is refused."""
+        """Send a request and return the reply. This raises only if there is no reply, or the token is refused."""
         url = f"/{service}/v0.0.{version or self.version}/{path}"
         token = self.tokens.current()
         reply = self._exchange(method, url, body, token, timeout)
@@ -143,36 +180,40 @@ class Api:
             self.discover()
         if not reply.complaint or reply.body.get("job_id"):
             return reply
-        refused = reply.status in (401, 403, 407) and not reply.body
-        refused = refused or reply.status == 511 or bool(reply.body and _TOKEN_REFUSED.search(reply.complaint))
-        if not refused and service == "slurm" and path != "ping" and not self.since(24, 11):
-            refused, reply = self._look_closer(method, reply, token)
-        if not refused:
+
+        is_refused = _says_token_is_refused(reply)
+        is_from_controller = service == "slurm" and path != "ping"
+        if not is_refused and is_from_controller and not self.has(Difference.REST_REPORTS_BAD_TOKEN):
+            is_refused, reply = self._probe_token(method, reply, token)
+        if not is_refused:
             return reply
         if self.tokens.current() != token:  # renewed meanwhile
             return self.call(method, path, body, service=service, version=version, timeout=timeout)
         raise self.tokens.refusal(token, reply.complaint)
 
-    def _look_closer(self, method: str, reply: Reply, token: Token) -> tuple[bool, Reply]:
-        """Whether the token is at fault. These controllers just hang up on a bad one, and a GET hides even that.
+    def _probe_token(self, method: str, reply: Reply, token: Token) -> tuple[bool, Reply]:
+        """Return whether the token is at fault, and the reply, with a clearer complaint if the probe brought one.
 
-        Telling a job that does not exist to continue changes nothing, and brings Slurm's own words.
+        Older controllers just hang up on a bad token, and a GET hides even that. Telling a job that does not exist
+        to continue changes nothing, and brings Slurm's own words.
         """
-        vague = method == "GET" and _VAGUE in reply.complaint
-        if not (vague or _HUNG_UP.search(reply.complaint)):
+        is_vague = method == "GET" and _UNSPECIFIED in reply.complaint
+        if not (is_vague or _HUNG_UP.search(reply.complaint)):
             return False, reply
-        if self.since(24, 5):  # here a signal hides the cause too
-            return bool(token.expiry and token.expiry < time.time()), reply
-        url = f"/slurm/v0.0.{self.version}/job/{_NO_JOB}?signal=SIGCONT"
-        for pause in (0, _PROBE_PAUSE):  # twice, because a controller that is shutting down hangs up too
+        if self.has(Difference.REST_SIGNAL_HIDES_BAD_TOKEN):
+            has_expired = bool(token.expiry and token.expiry < time.time())
+            return has_expired, reply
+        url = f"/slurm/v0.0.{self.version}/job/{_UNUSED_JOB_ID}?signal=SIGCONT"
+        for pause in (0, _PROBE_PAUSE_SECONDS):  # twice, because a controller that is shutting down hangs up too
             time.sleep(pause)
             try:
                 probe = self._exchange("DELETE", url, None, token, None)
             except DrmCommunicationException:
                 return False, reply
             if not _HUNG_UP.search(probe.complaint):
-                explains = vague and "Unable to contact" in probe.complaint
-                return False, reply._replace(complaint=probe.complaint) if explains else reply
+                if is_vague and "Unable to contact" in probe.complaint:
+                    reply = reply._replace(complaint=probe.complaint)
+                return False, reply
         return True, reply
 
     def _exchange(self, method: str, url: str, body: Json | None, token: Token, timeout: float | None) -> Reply:
@@ -181,22 +222,42 @@ class Api:
             headers["X-SLURM-USER-TOKEN"] = token.secret
             if user := self.address.user or token.user:
                 headers["X-SLURM-USER-NAME"] = user
+        content = None
         if body is not None:
             headers["Content-Type"] = "application/json"
-        content = None if body is None else os.fsencode(_ENCODER.encode(body))  # names need not be UTF-8
+            content = os.fsencode(_ENCODER.encode(body))  # names need not be UTF-8
         status, answer = self._transport.send(method, url, headers, content, timeout)
-        return read_reply(status, token.hidden_in(os.fsdecode(answer)))
+        return _read_reply(status, token.hidden_in(os.fsdecode(answer)))
 
 
-def read_reply(status: int, text: str) -> Reply:
-    try:
+def _says_token_is_refused(reply: Reply) -> bool:
+    if reply.status == 511:
+        return True
+    if reply.body:
+        return bool(_TOKEN_REFUSED.search(reply.complaint))
+    return reply.status in (401, 403, 407)
+
+
+def _read_reply(status: int, text: str) -> Reply:
+    """Read a response, which may be a gateway's page instead of slurmrestd's JSON."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         body = json.loads(text, strict=False)
-        # After updating an array, v0.0.38 reports even success as an error, but gives it no cause.
-        faults = [each for each in body["errors"] if each.get("error") or status != 200]
-        errors = [": ".join(filter(None, (each.get("description"), each.get("error")))) for each in faults]
         if "meta" in body:
-            return Reply(status, body, "\n".join(errors) or ("" if status == 200 else f"HTTP status {status}"))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        pass
-    words = "a redirect, which is not followed" if 300 <= status < 400 else " ".join(text[:300].split())
+            return Reply(status, body, _complaint_in(body, status))
+    words = " ".join(text[:300].split())
+    if 300 <= status < 400:
+        words = "a redirect, which is not followed"
     return Reply(status, {}, f"HTTP status {status} instead of an answer from slurmrestd: {words}")
+
+
+def _complaint_in(body: Json, status: int) -> str:
+    lines = []
+    for error in body["errors"]:
+        # After updating an array, v0.0.38 reports even success as an error, but gives it no cause.
+        if error.get("error") or status != 200:
+            parts = filter(None, (error.get("description"), error.get("error")))
+            lines.append(": ".join(parts))
+    complaint = "\n".join(lines)
+    if not complaint and status != 200:
+        return f"HTTP status {status}"
+    return complaint

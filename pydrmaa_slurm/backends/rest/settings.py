@@ -1,21 +1,34 @@
 """What slurmrestd tells of the cluster's configuration."""
 
+import math
+
+from ...model.releases import ApiDifference
 from ..base import Traits
 from ..config import read_traits
 from .api import Api, reading
 
-_DEFAULT_ARRAY_SIZE = 1001
+_DEFAULT_MAX_ARRAY_SIZE = 1001
 
 
 def traits(api: Api) -> Traits:
-    """slurm.conf is served from v0.0.45. Before that there is the contact string, and Slurm's default."""
-    found = Traits(_DEFAULT_ARRAY_SIZE, _DEFAULT_ARRAY_SIZE)
-    if api.version >= 45 and not (reply := api.call("GET", "conf", version=api.version)).not_served:
-        with reading():
-            config = api.answer(reply)["slurm_conf"]
-            found = read_traits({name: str(setting) for name, setting in config.items()})
-    if (size := api.address.max_array_size) is not None:
-        found = found._replace(index_limit=size, task_limit=max(1, size))
-    if (age := api.address.min_job_age) is not None:
-        found = found._replace(min_job_age=age or float("inf"))
+    """Return the cluster's limits: from the contact string, or else from slurm.conf, or else Slurm's defaults."""
+    found = _served_traits(api)
+    max_array_size = api.address.max_array_size
+    if max_array_size is not None:
+        found = found._replace(index_limit=max_array_size, task_limit=max(1, max_array_size))
+    min_job_age = api.address.min_job_age
+    if min_job_age is not None:
+        found = found._replace(min_job_age=min_job_age or math.inf)  # with MinJobAge=0, no job is ever purged
     return found
+
+
+def _served_traits(api: Api) -> Traits:
+    defaults = Traits(index_limit=_DEFAULT_MAX_ARRAY_SIZE, task_limit=_DEFAULT_MAX_ARRAY_SIZE)
+    if not api.has(ApiDifference.CONF_PATH):
+        return defaults
+    reply = api.call("GET", "conf", version=api.version)
+    if reply.not_served:
+        return defaults
+    with reading():
+        config = api.answer(reply)["slurm_conf"]
+        return read_traits({name: str(setting) for name, setting in config.items()})

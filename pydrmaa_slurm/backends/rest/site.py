@@ -1,13 +1,14 @@
 """What job_submit.lua would see of the cluster, as far as slurmrestd tells it."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from ...model.releases import ApiDifference
 from ...model.site import PARTITION_STATES, Site
 from .api import Api, Json, reading
 from .records import number
 
-_PARTITION = {  # by Lua's name: the key in v0.0.38, and the path in later versions
+# By Lua's name: the key in v0.0.38, and the path in later versions.
+_PARTITION_PATHS = {
     "max_time": ("max_time_limit", "maximums/time"),
     "default_time": ("default_time_limit", "defaults/time"),
     "min_nodes": ("min nodes per job", "minimums/nodes"),
@@ -30,40 +31,71 @@ _PARTITION = {  # by Lua's name: the key in v0.0.38, and the path in later versi
     "priority_tier": ("priority_tier", "priority/tier"),
     "priority_job_factor": ("priority_job_factor", "priority/job_factor"),
 }
-_RESERVATION = {"node_cnt": "node_count"} | {
-    name: name
-    for name in ("accounts", "users", "partition", "node_list", "features", "licenses", "start_time", "end_time")
+_FLAT_PARTITION_PATHS = {name: flat for name, (flat, _) in _PARTITION_PATHS.items()}
+_NESTED_PARTITION_PATHS = {name: nested for name, (_, nested) in _PARTITION_PATHS.items()}
+
+# By Lua's name: the key in every version.
+_RESERVATION_PATHS = {
+    "node_cnt": "node_count",
+    "accounts": "accounts",
+    "users": "users",
+    "partition": "partition",
+    "node_list": "node_list",
+    "features": "features",
+    "licenses": "licenses",
+    "start_time": "start_time",
+    "end_time": "end_time",
 }
 
 
 def read_site(api: Api) -> Site:
+    """Ask slurmrestd for the cluster's partitions and reservations."""
     with reading():
+        partitions = api.get("partitions")["partitions"]
+        reservations = api.get("reservations")["reservations"]
         return Site(
-            release=api.release,
+            release=api.release.text,
             cluster_name=api.cluster_name or Site().cluster_name,
-            partitions={each["name"]: _partition(each, api.version) for each in api.get("partitions")["partitions"]},
-            reservations={each["name"]: _reservation(each) for each in api.get("reservations")["reservations"]},
+            partitions={entry["name"]: _partition(entry, api) for entry in partitions},
+            reservations={entry["name"]: _reservation(entry) for entry in reservations},
         )
 
 
-def _partition(entry: Json, version: int) -> Json:
-    fields = dict(_fields(entry, {name: paths[version > 38] for name, paths in _PARTITION.items()}))
-    state = entry["state"] if version == 38 else entry["partition"]["state"][0]
-    is_default = "DEFAULT" in map(str.upper, entry.get("flags", ()))  # v0.0.40 to v0.0.44 do not tell
-    return fields | {"state_up": PARTITION_STATES.index(state), "flag_default": int(is_default)}
+def _partition(entry: Json, api: Api) -> Json:
+    if api.has(ApiDifference.NESTED_PARTITIONS):
+        fields = _fields(entry, _NESTED_PARTITION_PATHS)
+        state = entry["partition"]["state"][0]
+    else:
+        fields = _fields(entry, _FLAT_PARTITION_PATHS)
+        state = entry["state"]
+    flags = [flag.upper() for flag in entry.get("flags", ())]  # v0.0.40 to v0.0.44 do not tell
+    fields["state_up"] = PARTITION_STATES.index(state)
+    fields["flag_default"] = int("DEFAULT" in flags)
+    return fields
 
 
 def _reservation(entry: Json) -> Json:
-    fields = dict(_fields(entry, _RESERVATION))
-    return fields | {"duration": (fields["end_time"] - fields["start_time"]) // 60}
+    fields = _fields(entry, _RESERVATION_PATHS)
+    fields["duration"] = (fields["end_time"] - fields["start_time"]) // 60
+    return fields
 
 
-def _fields(entry: Json, paths: dict[str, str]) -> Iterator[tuple[str, Any]]:
-    """Those that are set and not unlimited."""
+def _fields(entry: Json, paths: dict[str, str]) -> Json:
+    """Return the entry's values under Lua's names, except those that are unset or unlimited."""
+    fields = {}
     for name, path in paths.items():
-        value: Any = entry
-        for key in path.split("/"):
-            value = value and value.get(key)
-        value = number(value) if isinstance(value, dict) else value
-        if value not in (None, "", -1) and (value or "mem" not in name):
-            yield name, value
+        value = _value_at(entry, path)
+        is_unlimited_memory = "mem" in name and not value
+        if value not in (None, "", -1) and not is_unlimited_memory:
+            fields[name] = value
+    return fields
+
+
+def _value_at(entry: Json, path: str) -> Any:
+    value: Any = entry
+    for key in path.split("/"):
+        if value:
+            value = value.get(key)
+    if isinstance(value, dict):  # a number, with flags for "set" and "infinite"
+        return number(value)
+    return value

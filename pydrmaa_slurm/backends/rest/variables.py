@@ -3,77 +3,106 @@
 import logging
 import os
 import socket
-from collections.abc import Iterator
 from contextlib import suppress
 
 import attrs
 
 from ...model.counts import counts_before_gpus, passed_on
 from ...model.descriptor import JobDescriptor
+from ...model.releases import Difference, Release
 from ...slurm.environment import TOKEN, current_umask, exported, passage
+from ...slurm.wire_names import COUNT, FIELDS, PASSED_OPTIONS
 from .tokens import Token
 
 log = logging.getLogger(__name__)
 
-_OF_COUNTS = {"NPROCS": "ntasks"} | {
-    name.upper(): name
-    for name in ("ntasks", "cpus_per_task", "ntasks_per_node", "ntasks_per_socket", "threads_per_core")
-}
-_OF_FIELDS = {"JOB_NAME": "name", "JOB_DEPENDENCY": "dependency"} | {
-    name.upper(): name
-    for name in (
-        *("ntasks_per_core", "ntasks_per_gpu", "distribution", "hint", "mem_bind", "cpus_per_gpu", "mem_per_gpu"),
-        *("gpus", "gpus_per_node", "gpus_per_socket"),
-    )
-}
-_OF_OPTIONS = {"cpu-freq": "CPU_FREQ_REQ"} | {
-    name: name.upper().replace("-", "_")
-    for name in ("acctg-freq", "container", "container-id", "container-type", "gpu-freq", "profile")
-}
-# From 23.11, MPI's launchers are told how to start their daemons with srun.
-_LAUNCHERS = dict.fromkeys(("OMPI_MCA_plm_slurm_args", "PRTE_MCA_plm_slurm_args"), "--external-launcher")
-_HYDRAS = {"HYDRA_BOOTSTRAP": "HYDRA_LAUNCHER_EXTRA_ARGS"}
-_HYDRAS |= {"I_MPI_HYDRA_BOOTSTRAP": "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"}
+_OF_COUNTS = {field: row.variable for field, row in FIELDS.items() if row.variable and row.encoding is COUNT}
+_OF_FIELDS = {field: row.variable for field, row in FIELDS.items() if row.variable and row.encoding is not COUNT}
+_OF_OPTIONS = {option: row.variable for option, row in PASSED_OPTIONS.items() if row.variable}
+
+_EXTERNAL_LAUNCHER = "--external-launcher"
+_OPEN_MPI_SRUN_ARGUMENTS = ("OMPI_MCA_plm_slurm_args", "PRTE_MCA_plm_slurm_args")
+# For each build of Hydra: the variable that chooses its launcher, and the one with that launcher's arguments.
+_HYDRA_VARIABLES = (
+    ("HYDRA_BOOTSTRAP", "HYDRA_LAUNCHER_EXTRA_ARGS"),
+    ("I_MPI_HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS"),
+)
 
 
-def job_variables(job: JobDescriptor, release: str, token: Token) -> tuple[dict[str, str], list[str]]:
-    """The environment, and the names that the script is to restore. No variable holds the token."""
-    secret = token.secret or "\0"
-    if leaking := [name for name, value in job.environment if secret in value]:
-        job = attrs.evolve(job, environment=tuple(each for each in job.environment if each[0] not in leaking))
-        if unexpected := [name for name in leaking if name != TOKEN]:
-            log.warning("the job does not get %s, which would give it the token", ", ".join(unexpected))
-    passed = passage(job)
-    variables = {name: value for name, value in exported(job, passed).items() if secret not in value and name != TOKEN}
-    variables |= {f"SLURM_{name}": str(value) for name, value in _for_slurm(job, release) if value is not None}
+def job_variables(job: JobDescriptor, release: Release, token: Token) -> tuple[dict[str, str], list[str]]:
+    """Return the job's environment, and the names that the script is to restore. No variable holds the token."""
+    secret = token.secret or "\0"  # no variable holds a NUL
+    job = _without_secret(job, secret)
+    environment = passage(job)
+    inherited = exported(job, environment)
+    variables = {name: value for name, value in inherited.items() if secret not in value and name != TOKEN}
+    variables.update(_option_variables(job, release))
+    variables.update(_submitter_variables())
     if "SLURM_UMASK" not in variables:
         variables["SLURM_UMASK"] = f"{current_umask():04o}"
-    if release >= "23.11":
-        variables = _LAUNCHERS | variables
-        for choice, arguments in _HYDRAS.items():
-            if variables.setdefault(choice, "slurm") == "slurm":
-                variables.setdefault(arguments, "--external-launcher")
-    return variables, passed.carried
+    if release.has(Difference.EXTERNAL_LAUNCHER):
+        _add_launcher_defaults(variables)
+    return variables, environment.carried
 
 
-def _for_slurm(job: JobDescriptor, release: str) -> Iterator[tuple[str, object]]:
-    """Mostly for srun, which takes its defaults from them."""
+def _without_secret(job: JobDescriptor, secret: str) -> JobDescriptor:
+    """Drop those of the job's own variables that hold the token."""
+    leaking = [name for name, value in job.environment if secret in value]
+    if not leaking:
+        return job
+    unexpected = [name for name in leaking if name != TOKEN]
+    if unexpected:
+        log.warning("the job does not get %s, which would give it the token", ", ".join(unexpected))
+    kept = tuple((name, value) for name, value in job.environment if name not in leaking)
+    return attrs.evolve(job, environment=kept)
+
+
+def _option_variables(job: JobDescriptor, release: Release) -> dict[str, str]:
+    """Return the variables that repeat the job's options, mostly for srun, which takes its defaults from them.
+
+    This follows set_envs in sbatch/opt.c and set_env_from_opts in common/env.c.
+    """
     counts = counts_before_gpus(job, release)
-    yield from ((name, getattr(counts, field)) for name, field in _OF_COUNTS.items())
-    yield from ((name, getattr(job, field)) for name, field in _OF_FIELDS.items())
     options = passed_on(job)
-    yield from ((_OF_OPTIONS[name], value) for name, value in options.items() if name in _OF_OPTIONS)
-    if release < "23.11":  # later, the request's tres_per_task and tres_bind stand for them
-        yield from (("GPUS_PER_TASK", job.gpus_per_task), ("GPU_BIND", options.get("gpu-bind")))
+    values: dict[str, object] = {"SLURM_NPROCS": counts.ntasks}
+    for field, variable in _OF_COUNTS.items():
+        values[variable] = getattr(counts, field)
+    for field, variable in _OF_FIELDS.items():
+        values[variable] = getattr(job, field)
+    for option, text in options.items():
+        if option in _OF_OPTIONS:
+            values[_OF_OPTIONS[option]] = text
+    if release.has(Difference.TRES_VARIABLES):  # as_fields adds those that replace them
+        values["SLURM_GPUS_PER_TASK"] = None
+        values["SLURM_GPU_BIND"] = None
     if job.mem_bind:
-        yield "MEM_BIND_VERBOSE", "verbose" if "verbose" in job.mem_bind.flags else "quiet"
-    with suppress(OSError):
-        yield "SUBMIT_DIR", os.getcwd()
-    yield "SUBMIT_HOST", socket.gethostname()
-    yield "PRIO_PROCESS", os.getpriority(os.PRIO_PROCESS, 0)
-    yield "OPEN_MODE", job.open_mode and job.open_mode[0]
+        values["SLURM_MEM_BIND_VERBOSE"] = "verbose" if "verbose" in job.mem_bind.flags else "quiet"
+    if job.open_mode:
+        values["SLURM_OPEN_MODE"] = job.open_mode[0]
+
     selection = job.export.text.upper() if job.export else "ALL"
     if selection != "ALL":
-        yield "EXPORT_ENV", job.export
+        values["SLURM_EXPORT_ENV"] = job.export
     if selection not in ("ALL", "NIL") or "get-user-env" in options:
-        yield "GET_USER_ENV", 1
+        values["SLURM_GET_USER_ENV"] = 1
+    return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _submitter_variables() -> dict[str, str]:
+    """Return what sbatch's _set_submit_dir_env and set_prio_process_env say of the submitting process."""
+    variables = {}
+    with suppress(OSError):  # the directory may have been removed
+        variables["SLURM_SUBMIT_DIR"] = os.getcwd()
+    variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
+    variables["SLURM_PRIO_PROCESS"] = str(os.getpriority(os.PRIO_PROCESS, 0))
+    return variables
+
+
+def _add_launcher_defaults(variables: dict[str, str]) -> None:
+    """Tell MPI's launchers how to start their daemons with srun. See _set_ext_launcher_hydra in Slurm's env.c."""
+    for name in _OPEN_MPI_SRUN_ARGUMENTS:
+        variables.setdefault(name, _EXTERNAL_LAUNCHER)
+    for launcher, arguments in _HYDRA_VARIABLES:
+        variables.setdefault(launcher, "slurm")
+        if variables[launcher] == "slurm":
+            variables.setdefault(arguments, _EXTERNAL_LAUNCHER)

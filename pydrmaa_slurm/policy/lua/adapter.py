@@ -2,23 +2,30 @@
 
 import os
 import re
+from typing import Any
 
 import attrs
 
 from ...errors import DrmsInitException
 from ...forking import ForkSafe
 from ...model.descriptor import JobDescriptor
+from ...model.releases import Difference, Release
 from ...model.site import Entries, Site
 from ..seam import Refusal, current_site, log, tell
 from .codes import reason_for
-from .interpreter import VERSIONS, Interpreter, Outcome, syntax_error
+from .interpreter import LUA_VERSIONS, Interpreter, ScriptResult, syntax_error
 from .job_desc import job_desc
 from .writes import rewrite
 
+_RELEASE = re.compile(r"[0-9]{2}\.[0-9]{2}(?:[.-].*)?")
+_USUAL_LUA_VERSIONS = ("5.1", "5.4")  # older first
+
 
 class LuaPolicy(ForkSafe):
-    """What is not given is the cluster's that a job is bound for; without one, Slurm 22.05 with no partitions.
+    """A policy that runs a cluster's job_submit.lua.
 
+    `release`, `cluster_name`, `partitions` and `reservations` are what the script sees. Those not given come from the
+    cluster that a job is bound for; without one, it is Slurm 22.05 with no partitions. `lua` chooses Lua's version.
     As in slurmctld, the script is loaded once, its globals persist and checks run one at a time.
     """
 
@@ -33,63 +40,86 @@ class LuaPolicy(ForkSafe):
         lua: str | None = None,
     ) -> None:
         super().__init__()
-        if release is not None and not re.fullmatch(r"[0-9]{2}\.[0-9]{2}(?:[.-].*)?", str(release)):
+        if release is not None and not _RELEASE.fullmatch(str(release)):
             raise DrmsInitException(f"a Slurm release looks like 23.11 or 23.11.4, not {release!r}")
-        if lua is not None and lua not in VERSIONS:
-            raise DrmsInitException(f"the Lua version must be one of {', '.join(map(repr, VERSIONS))}, not {lua!r}")
+        if lua is not None and lua not in LUA_VERSIONS:
+            choices = ", ".join(map(repr, LUA_VERSIONS))
+            raise DrmsInitException(f"the Lua version must be one of {choices}, not {lua!r}")
         self.path = os.path.abspath(path)
-        given = {"release": release and str(release), "cluster_name": cluster_name}
-        given_entries = {"partitions": partitions, "reservations": reservations}
-        self._given = {name: value for name, value in {**given, **given_entries}.items() if value is not None}
-        errors = {version: syntax_error(self.path, version) for version in ([lua] if lua else ["5.1", "5.4"])}
-        self._versions = [version for version, error in errors.items() if not error]
-        if not self._versions:
-            raise DrmsInitException(f"cannot load the policy: {errors.popitem()[1]}")
-        self._interpreters: dict[tuple[str, str], Interpreter] = {}
-        self._sites: tuple[Site | None, Site] = (None, Site())  # the cluster's last, and that with what was given
-        self._warned_of: set[str] = set()
+        self._lua_versions = _versions_that_compile(self.path, lua)
+        given = {"cluster_name": cluster_name, "partitions": partitions, "reservations": reservations}
+        self._overrides: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        if release is not None:
+            self._overrides["release"] = str(release)
+        self._interpreters: dict[tuple[str, str], Interpreter] = {}  # by release and cluster name
+        # The cluster's last site, and the same with the overrides. As one pair, they are replaced without a lock.
+        self._last_sites: tuple[Site | None, Site] = (None, Site())
+        self._warned_fields: set[str] = set()
 
     def __repr__(self) -> str:
         return f"LuaPolicy({self.path!r})"
 
     def __call__(self, job: JobDescriptor) -> JobDescriptor:
+        """Run the script's slurm_job_submit, and return the job as it left it. Raises Refusal."""
         site = self._site()
-        fields = job_desc(job, site.release)
+        release = Release.parse(site.release)
+        fields = job_desc(job, release)
         with self.lock:
-            outcome = self._run(site, fields)
-        for level, text in outcome.log:
-            log.log(level, "%s: %s", os.path.basename(self.path), text)
-        if outcome.error:
-            raise Refusal(*outcome.messages, outcome.error)
-        if outcome.code:
-            raise Refusal(*outcome.messages, reason=reason_for(outcome.code, outcome.code_name))
-        for message in outcome.messages:
-            tell(message)
-        if not (outcome.writes or outcome.variables):
+            result = self._run(site, fields)
+        self._report(result)
+        if not (result.writes or result.variables):
             return job
         try:
-            job, lost = rewrite(job, fields, outcome.writes, outcome.variables, site.release)
+            job, dropped = rewrite(job, fields, result.writes, result.variables, release)
         except ValueError as error:
             raise Refusal(f"{self.path}: {error}") from None
-        for name in lost - self._warned_of:
-            self._warned_of.add(name)
+        for name in dropped - self._warned_fields:
+            self._warned_fields.add(name)
             log.warning("%s sets %s, which cannot be passed on; jobs go without it", self.path, name)
         return job
 
     def _site(self) -> Site:
-        theirs = current_site()
-        known, merged = self._sites
-        if theirs is not known:
-            merged = attrs.evolve(theirs, **self._given)  # type: ignore[arg-type]
-            self._sites = theirs, merged
-        return merged
+        """Return the current site with the overrides. It stays the same object for as long as the site does."""
+        site = current_site()
+        last_site, overridden = self._last_sites
+        if site is not last_site:
+            overridden = attrs.evolve(site, **self._overrides)
+            self._last_sites = (site, overridden)
+        return overridden
 
-    def _run(self, site: Site, fields: dict[str, object]) -> Outcome:
-        key = site.release, site.cluster_name
-        if not (interpreter := self._interpreters.pop(key, None)):
-            # Slurm does not tell which Lua it was built with. Debian's 22.05 has 5.1; newer systems have 5.3 or 5.4.
-            interpreter = Interpreter(self.path, self._versions[0 if site.release < "23" else -1], site)
-        outcome = interpreter.check(site, fields)
+    def _run(self, site: Site, fields: dict[str, object]) -> ScriptResult:
+        key = (site.release, site.cluster_name)
+        interpreter = self._interpreters.pop(key, None)  # it is put back only if the check ends well
+        if interpreter is None:
+            interpreter = Interpreter(self.path, self._lua_version(site), site)
+        result = interpreter.check(site, fields)
         if interpreter.usable:
             self._interpreters[key] = interpreter
-        return outcome
+        return result
+
+    def _lua_version(self, site: Site) -> str:
+        """Guess which Lua the site's Slurm was built with, since it does not tell."""
+        if Release.parse(site.release).has(Difference.LUA_5_4_IS_LIKELY):
+            return self._lua_versions[-1]
+        return self._lua_versions[0]
+
+    def _report(self, result: ScriptResult) -> None:
+        """Pass on the script's log and messages, and raise Refusal if it failed or refused the job."""
+        for level, text in result.log:
+            log.log(level, "%s: %s", os.path.basename(self.path), text)
+        if result.error:
+            raise Refusal(*result.messages, result.error)
+        if result.code:
+            raise Refusal(*result.messages, reason=reason_for(result.code, result.code_name))
+        for message in result.messages:
+            tell(message)
+
+
+def _versions_that_compile(path: str, chosen: str | None) -> list[str]:
+    """Return the chosen version of Lua, or else the usual ones, as far as they can compile the script."""
+    candidates = [chosen] if chosen else _USUAL_LUA_VERSIONS
+    errors = {version: syntax_error(path, version) for version in candidates}
+    versions = [version for version in candidates if not errors[version]]
+    if not versions:
+        raise DrmsInitException(f"cannot load the policy: {errors[candidates[-1]]}")
+    return versions

@@ -2,8 +2,10 @@
 
 import os
 
+from ...model.releases import Difference, Release
 from ..seam import UNSPECIFIED
 
+# By code: the name after ESLURM_, and the text that slurm_strerror gives.
 _ERRORS = {
     2000: ("INVALID_PARTITION_NAME", "Invalid partition name specified"),
     2001: ("DEFAULT_PARTITION_NOT_SET", "No partition specified or system default partition"),
@@ -54,20 +56,29 @@ _ERRORS = {
     2123: ("INVALID_NICE", "Invalid --nice value"),
     8000: ("MISSING_TIME_LIMIT", "Time limit specification required, but not provided"),
 }
-_NAMED_IN_22_05 = (2002, 2006, 2008, 2045, 2048, 2050, 2051, 8000)
-_FIRST_OF_SLURM = 1000  # lower codes are the operating system's
+_ALWAYS_NAMED = (2002, 2006, 2008, 2045, 2048, 2050, 2051, 8000)  # even where the table `slurm` lacks the others
+_FIRST_SLURM_CODE = 1000  # lower codes are the operating system's
 
 
-def named_codes(release: str) -> dict[str, int]:
-    if release < "23.02":
-        return {f"ESLURM_{_ERRORS[code][0]}": code for code in _NAMED_IN_22_05}
-    return {f"ESLURM_{name}": code for code, (name, _) in _ERRORS.items()} | {"SLURM_SUCCESS": 0, "SLURM_ERROR": -1}
+def named_codes(release: Release) -> dict[str, int]:
+    """Return the error codes in the table `slurm`, by name. See Slurm's _register_slurm_output_functions."""
+    codes = {f"ESLURM_{name}": code for code, (name, _) in _ERRORS.items()}
+    if release.has(Difference.LUA_NAMES_EVERY_ERROR):
+        return {**codes, "SLURM_SUCCESS": 0, "SLURM_ERROR": -1}
+    return {name: code for name, code in codes.items() if code in _ALWAYS_NAMED}
 
 
 def reason_for(code: int, name: str) -> str:
-    """`name` is that of an error which is not listed here, if the script used one."""
+    """Return what sbatch prints for a script's return code. `name` is set if the script used an error that we lack."""
     if code in _ERRORS:
-        return _ERRORS[code][1]
+        _, text = _ERRORS[code]
+        return text
+    if code == -1:
+        return UNSPECIFIED
     if code < 0:
-        return UNSPECIFIED if code == -1 else "Unknown negative error number"
-    return name or (os.strerror(code) if code < _FIRST_OF_SLURM else f"Slurm error {code}")
+        return "Unknown negative error number"
+    if name:
+        return name
+    if code < _FIRST_SLURM_CODE:
+        return os.strerror(code)
+    return f"Slurm error {code}"

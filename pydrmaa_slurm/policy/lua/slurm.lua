@@ -3,38 +3,70 @@
 local sandbox, interface = ...
 
 -- Locals, because the script may reuse these names.
-local error, ipairs, pairs, rawget, select = error, ipairs, pairs, rawget, select
-local setmetatable, tonumber, tostring, type = setmetatable, tonumber, tostring, type
-local find, format, gsub, match, upper = string.find, string.format, string.gsub, string.match, string.upper
-local concat, ceil, modf, getenv, globals = table.concat, math.ceil, math.modf, os.getenv, _G
+local error = error
+local ipairs = ipairs
+local pairs = pairs
+local rawget = rawget
+local select = select
+local setmetatable = setmetatable
+local tonumber = tonumber
+local tostring = tostring
+local type = type
+local find = string.find
+local format = string.format
+local gsub = string.gsub
+local match = string.match
+local upper = string.upper
+local concat = table.concat
+local ceil = math.ceil
+local modf = math.modf
+local getenv = os.getenv
+local globals = _G
 
 local MAX_LINES = 1000 -- of messages, and again of the log, for one job
-local MEM_PER_CPU, NO_VAL, THREAD_SPEC = 2 ^ 63, 2 ^ 32 - 2, 2 ^ 15
-local UNLISTED_ERROR = 2 ^ 20
+local MEM_PER_CPU = 2 ^ 63
+local NO_VAL = 2 ^ 32 - 2
+local CORE_SPEC_THREAD = 2 ^ 15
+local UNLISTED_ERROR = 2 ^ 20 -- codes above this stand for errors that codes.py lacks
+
+local UP_TO_NUL = "^[^\0]*"
+if _VERSION == "Lua 5.1" then
+    UP_TO_NUL = "^[^%z]*"
+end
 
 local site -- partitions, reservations and accounting
-local report, room, values, written, variables -- of the job being checked
 
--- As C would take it: up to the first NUL.
+-- Of the job being checked:
+local report -- kinds and texts in turn, for Python
+local lines_left -- of messages, and of the log
+local values -- the fields of job_desc that are set
+local written -- the names of the fields that the script wrote
+local variables -- what it wrote to job_desc.environment
+
+-- Returns a string or number as C would take it, up to the first NUL, and nil for any other value.
 local function as_text(value)
     if type(value) ~= "string" and type(value) ~= "number" then
         return nil
     end
-    return match(tostring(value), _VERSION == "Lua 5.1" and "^[^%z]*" or "^[^\0]*")
+    return match(tostring(value), UP_TO_NUL)
 end
 
-local function add(kind, text)
+local function add_to_report(kind, text)
     report[#report + 1] = kind
     report[#report + 1] = text
 end
 
 -- slurm -----------------------------------------------------------------------------------------------------------------
 
+-- Reports a message for the user, or a line of the log with its level as the kind.
 local function say(kind, text)
-    local stream = kind == "message" and kind or "log"
-    if room[stream] > 0 then
-        room[stream] = room[stream] - 1
-        add(kind, as_text(text) or "(null)")
+    local stream = "log"
+    if kind == "message" then
+        stream = "message"
+    end
+    if lines_left[stream] > 0 then
+        lines_left[stream] = lines_left[stream] - 1
+        add_to_report(kind, as_text(text) or "(null)")
     end
 end
 
@@ -50,7 +82,11 @@ function slurm.error(text)
 end
 
 function slurm.log(level, text)
-    say(level == 0 and "info" or "debug", text)
+    if level == 0 then
+        say("info", text)
+    else
+        say("debug", text)
+    end
 end
 
 function slurm.log_user(...)
@@ -79,7 +115,7 @@ function slurm.get_qos_priority(name)
     return site.qos_priorities[name]
 end
 
--- Slurm returns INFINITE and NO_VAL through a signed integer.
+-- Follows Slurm's time_str2mins, whose INFINITE and NO_VAL reach a script through a signed integer, as -1 and -2.
 function slurm.time_str2mins(text)
     text = upper(as_text(text) or "")
     if text == "-1" or text == "INFINITE" or text == "UNLIMITED" then
@@ -94,8 +130,12 @@ function slurm.time_str2mins(text)
     if rest ~= "" or #parts > 3 then
         return -2.0
     end
-    local first, second, third = parts[1], parts[2] or 0, parts[3] or 0
-    local minutes = (days or #parts == 3) and first * 60 + second + third / 60 or first + second / 60
+    local minutes
+    if days or #parts == 3 then -- hours[:minutes[:seconds]]
+        minutes = parts[1] * 60 + (parts[2] or 0) + (parts[3] or 0) / 60
+    else -- minutes[:seconds]
+        minutes = parts[1] + (parts[2] or 0) / 60
+    end
     return (tonumber(days) or 0) * 1440.0 + ceil(minutes)
 end
 
@@ -115,25 +155,39 @@ end
 
 -- job_desc --------------------------------------------------------------------------------------------------------------
 
+-- Returns the converted value, or raises the error that Lua gives for an argument of the wrong type.
 local function checked(value, name, convert, expected)
-    return convert(value) or error(format("bad value for %s (%s expected, got %s)", name, expected, type(value)), 0)
+    local converted = convert(value)
+    if not converted then
+        error(format("bad value for %s (%s expected, got %s)", name, expected, type(value)), 0)
+    end
+    return converted
 end
 
--- What C's conversion to an integer type of that size leaves.
+-- Returns what is left of a number after C converts it to an unsigned type with `size` values.
 local function wrapped(number, size)
-    if number - number ~= 0 then
+    if number - number ~= 0 then -- infinite, or not a number
         return 0.0
     end
     return (modf(number) + 0.0) % size
 end
 
+local function is_inherited(name)
+    return not values.exported or find(values.exported, "\0" .. name .. "\0", 1, true) or find(name, "^SLURM")
+end
+
+-- job_desc.environment: what the script wrote, or else the job's own variable, or else the one that it inherits.
 local environment = setmetatable({}, {
     __index = function(_, name)
         name = checked(name, "a variable's name", as_text, "string")
-        local _, last = find(values.own_variables, "\0" .. name .. "=", 1, true)
-        if variables[name] or last then
-            return variables[name] or as_text(values.own_variables:sub(last + 1))
-        elseif not values.exported or find(values.exported, "\0" .. name .. "\0", 1, true) or find(name, "^SLURM") then
+        if variables[name] then
+            return variables[name]
+        end
+        local _, equals_sign = find(values.own_variables, "\0" .. name .. "=", 1, true)
+        if equals_sign then
+            return as_text(values.own_variables:sub(equals_sign + 1))
+        end
+        if is_inherited(name) then
             return getenv(name)
         end
     end,
@@ -147,6 +201,7 @@ local function association()
     return site.accounts[values.account or site.default_account or ""] or {}
 end
 
+-- The fields that are worked out when they are read.
 local computed = {
     environment = function() return environment end,
     argv = function() return { [0] = "script" } end,
@@ -154,12 +209,21 @@ local computed = {
     default_qos = function() return association().default_qos end,
     assoc_qos = function() return association().assoc_qos end,
     thread_spec = function()
-        return values.core_spec and values.core_spec >= THREAD_SPEC and values.core_spec - THREAD_SPEC or nil
+        if values.core_spec and values.core_spec >= CORE_SPEC_THREAD then
+            return values.core_spec - CORE_SPEC_THREAD
+        end
+        return nil
     end,
-    core_spec = function() return values.core_spec and values.core_spec < THREAD_SPEC and values.core_spec or nil end,
+    core_spec = function()
+        if values.core_spec and values.core_spec < CORE_SPEC_THREAD then
+            return values.core_spec
+        end
+        return nil
+    end,
 }
 
-local function read(_, name)
+-- Follows Slurm's _get_job_req_field.
+local function read_field(_, name)
     name = interface.aliases[name] or name
     if not interface.readable[name] then
         return nil
@@ -170,7 +234,8 @@ local function read(_, name)
 end
 
 local function store(name, value)
-    values[name], written[name] = value, true
+    values[name] = value
+    written[name] = true
 end
 
 -- One number holds either kind of memory, and a float cannot tell its last digits from the mark for "per CPU".
@@ -184,35 +249,51 @@ local function write_number(name, number)
     if name == "min_mem_per_cpu" then
         store_memory(nil, number % MEM_PER_CPU)
     elseif name == "min_mem_per_node" or name == "pn_min_memory" then
-        store_memory(number < MEM_PER_CPU and number or nil, number >= MEM_PER_CPU and number - MEM_PER_CPU or nil)
+        if number < MEM_PER_CPU then
+            store_memory(number, nil)
+        else
+            store_memory(nil, number - MEM_PER_CPU)
+        end
     elseif name == "thread_spec" then
-        store("core_spec", number % THREAD_SPEC + THREAD_SPEC)
-    elseif name == "site_factor" then
-        store(name, number > 2 ^ 31 and number ~= NO_VAL and number - 2 ^ 32 or number)
+        store("core_spec", number % CORE_SPEC_THREAD + CORE_SPEC_THREAD)
+    elseif name == "site_factor" and number > 2 ^ 31 and number ~= NO_VAL then -- it is signed
+        store(name, number - 2 ^ 32)
     else
         store(name, number)
     end
 end
 
-local function write(_, given, value)
-    local name = interface.aliases[given] or given
+-- Returns a list of generic resources with the release's prefix on each item, once.
+local function with_gres_prefix(text)
+    local prefix = interface.gres_prefix
+    local prefixed = prefix .. gsub(text, ",", "," .. prefix)
+    return (gsub(prefixed, prefix .. prefix, prefix))
+end
+
+-- Follows Slurm's _set_job_req_field.
+local function write_field(_, given_name, value)
+    local name = interface.aliases[given_name] or given_name
     local size = interface.writable[name]
     if not size then
-        say("error", "_set_job_field: unrecognized field: " .. tostring(given))
+        say("error", "_set_job_field: unrecognized field: " .. tostring(given_name))
     elseif size > 0 then
-        write_number(name, wrapped(checked(value, "job_desc." .. given, tonumber, "number"), size))
+        local number = checked(value, "job_desc." .. given_name, tonumber, "number")
+        write_number(name, wrapped(number, size))
     else
-        local text = checked(value, "job_desc." .. given, as_text, "string")
-        if given == "gres" and text ~= "" then
-            local prefix = interface.gres_prefix
-            text = gsub(prefix .. gsub(text, ",", "," .. prefix), prefix .. prefix, prefix)
+        local text = checked(value, "job_desc." .. given_name, as_text, "string")
+        if text == "" then
+            store(name, nil)
+        elseif given_name == "gres" then
+            store(name, with_gres_prefix(text))
+        else
+            store(name, text)
         end
-        store(name, text ~= "" and text or nil)
     end
 end
 
 -- A check ---------------------------------------------------------------------------------------------------------------
 
+-- Returns partitions or reservations as a script sees them: their fields can be read, but not listed.
 local function records(entries)
     local list = {}
     for name, fields in pairs(entries) do
@@ -221,6 +302,7 @@ local function records(entries)
     return list
 end
 
+-- Runs the script's top level, as Slurm's slurm_lua_loadscript does. Returns a message if that fails.
 local function load_script()
     local chunk, problem = sandbox.load()
     if not chunk then
@@ -240,41 +322,75 @@ local function load_script()
 end
 
 local function submit()
-    local job_desc = setmetatable({}, { __index = read, __newindex = write })
+    local job_desc = setmetatable({}, { __index = read_field, __newindex = write_field })
     return globals.slurm_job_submit(job_desc, records(site.partitions), values.submit_uid)
 end
 
-local function conclude(ok, result)
-    if not ok then
-        return add(sandbox.overdue() and "stopped" or "failed", as_text(result))
-    elseif not tonumber(result) then
+local function report_failure(problem)
+    if sandbox.overdue() then
+        add_to_report("stopped", as_text(problem))
+    else
+        add_to_report("failed", as_text(problem))
+    end
+end
+
+local function report_code(result)
+    if not tonumber(result) then
         say("info", "non-numeric return code")
     end
     local code = wrapped(tonumber(result) or 0, 2 ^ 32)
-    add("code", format("%.0f %s", code < 2 ^ 31 and code or code - 2 ^ 32, error_names[code - UNLISTED_ERROR] or ""))
+    local name = error_names[code - UNLISTED_ERROR] or ""
+    if code >= 2 ^ 31 then -- it is signed
+        code = code - 2 ^ 32
+    end
+    add_to_report("code", format("%.0f %s", code, name))
+end
+
+local function report_writes()
     for name in pairs(written) do
-        add("write", name .. "=" .. (type(values[name]) == "number" and format("%.0f", values[name]) or values[name] or ""))
+        local value = values[name] or ""
+        if type(value) == "number" then
+            value = format("%.0f", value)
+        end
+        add_to_report("write", name .. "=" .. value)
     end
     for name, value in pairs(variables) do
-        add("variable", name .. "=" .. value)
+        add_to_report("variable", name .. "=" .. value)
     end
 end
 
 local loaded = false
 
--- Returns kinds and texts in turn, joined by NULs.
+local function run_script()
+    if not loaded then
+        local problem = load_script()
+        if problem then
+            add_to_report("stopped", as_text(problem))
+            return
+        end
+        loaded = true
+    end
+    local ok, result = sandbox.run(submit)
+    if ok then
+        report_code(result)
+        report_writes()
+    else
+        report_failure(result)
+    end
+end
+
+-- Checks one job. `new_site` is nil if the site has not changed. Returns the report, joined by NULs.
 return function(fields, new_site)
-    report, room, values, written, variables = {}, { message = MAX_LINES, log = MAX_LINES }, fields, {}, {}
+    report = {}
+    lines_left = { message = MAX_LINES, log = MAX_LINES }
+    values = fields
+    written = {}
+    variables = {}
     if new_site then
         site = new_site
-        slurm.reservations, slurm.jobs = records(site.reservations), {}
+        slurm.reservations = records(site.reservations)
+        slurm.jobs = {}
     end
-    local problem = not loaded and load_script()
-    if problem then
-        add("stopped", as_text(problem))
-    else
-        loaded = true
-        conclude(sandbox.run(submit))
-    end
+    run_script()
     return concat(report, "\0")
 end
