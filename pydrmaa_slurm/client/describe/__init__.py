@@ -1,1 +1,1 @@
-"""From a template, its category and its native specification to a JobDescriptor."""
+"""Turn a template, its category and its native specification into a JobDescriptor. Start at `describe.describe`."""

@@ -1,6 +1,5 @@
-"""The command, its arguments and its environment."""
+"""Read and check a job's command, its arguments and its environment variables."""
 
-import functools
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -11,50 +10,113 @@ from native_spec_grammar.words import split
 from ...errors import InvalidAttributeValueException
 from ...template import JobTemplate
 
-MAX_WORD = 128 * 1024 - 1  # bytes; Linux starts no program with a longer argument or variable
+_MAX_ARGUMENT_BYTES = 128 * 1024 - 1  # Linux starts no program with a longer argument or variable
 
-_PLAIN = re.compile(r"[\w./+-]+", re.ASCII)
-_INERT = re.compile(r"""'[^']*'|\\.|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
-_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[\n]|\{[^{}]*(?:,|\.\.)|(?<!\S)[~#]|\A\w+=")
+_PLAIN_WORD = re.compile(r"[\w./+-]+", re.ASCII)
+_QUOTED = re.compile(
+    r"""
+      '[^']*'
+    | \\.
+    | "(?P<double_quoted>(?:[^"\\]|\\.)*)"
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_SHELL_SYNTAX = re.compile(
+    r"""
+      [|&;<>()$`*?\[\n]     # operators, expansions and wildcards
+    | \{[^{}]*(?:,|\.\.)    # {a,b} or {1..9}
+    | (?<!\S)[~\#]          # a word that starts with a home directory or a comment
+    | \A\w+=                # NAME=value before the program
+    """,
+    re.VERBOSE,
+)
 
 
 class NeedsShell(InvalidAttributeValueException):
-    """A command holds a shell's syntax."""
+    """The command holds syntax that only a shell could act on."""
 
 
-def command_line(command: str, args: Sequence[str], directory: str) -> tuple[str, ...]:
-    def fill(text: str) -> str:
-        if "$drmaa_" not in text:
-            return text
-        text = text.replace(JobTemplate.HOME_DIRECTORY, os.path.expanduser("~"))
-        return text.replace(JobTemplate.WORKING_DIRECTORY, directory)
+def template_command(remote_command: str, args: Sequence[str], directory: str) -> tuple[str, ...]:
+    """Return the program and arguments that a template asks for, with DRMAA's placeholders filled in.
 
-    if not command.strip():
+    A `remote_command` that names no file is split into words, because engines put whole command lines there.
+    """
+    if not remote_command.strip():
         raise InvalidAttributeValueException("remoteCommand is not set")
-    check_text("remoteCommand", command)
-    is_whole = _PLAIN.fullmatch(command) or os.path.isfile(os.path.join(directory, fill(command)))
-    words = [command] if is_whole else _split(command.strip())
-    program, *arguments = (check_text("an argument", fill(word)) for word in (*words, *args))
-    return (_located(program, directory), *arguments)
+    check_text("remoteCommand", remote_command)
+    if _is_one_word(remote_command, directory):
+        words = [remote_command, *args]
+    else:
+        words = [*_split_command(remote_command.strip()), *args]
+    program, *arguments = [check_text("an argument", _fill_placeholders(word, directory)) for word in words]
+    return (_program_path(program, directory), *arguments)
 
 
-def exact_commands(commands: Iterable[Sequence[str]], directory: str) -> tuple[tuple[str, ...], ...]:
-    """Commands that are already lists of words: nothing is split or filled in."""
-    locate = functools.cache(lambda program: _located(program, directory))
-    return tuple((locate(program), *arguments) for program, *arguments in commands)
+def literal_commands(commands: Iterable[Sequence[str]], directory: str) -> tuple[tuple[str, ...], ...]:
+    """Return commands that are already lists of words, ready to run. Nothing is split or filled in."""
+    paths: dict[str, str] = {}  # a million commands may share one program
+    result = []
+    for program, *arguments in commands:
+        if program not in paths:
+            paths[program] = _program_path(program, directory)
+        result.append((paths[program], *arguments))
+    return tuple(result)
 
 
-def _located(program: str, directory: str) -> str:
-    if "/" not in program and os.path.isfile(os.path.join(directory, program)):
-        import shutil
+def read_variables(entries: Iterable[str]) -> dict[str, str]:
+    """Return jobEnvironment's NAME=value entries as a dictionary."""
+    variables = {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not name or not equals:
+            raise InvalidAttributeValueException("jobEnvironment has an entry that is not NAME=value")
+        check_text(f"the variable {name[:60]!r}", entry)
+        variables[name] = value
+    return variables
 
-        return program if shutil.which(program) else f"./{program}"
-    return program
+
+def check_text(what: str, text: str) -> str:
+    """Return `text` if it can be handed to another program. Otherwise raise an error that calls it `what`."""
+    try:
+        encoded = os.fsencode(text)
+    except UnicodeError:
+        raise InvalidAttributeValueException(f"{what} holds a character that this locale cannot encode") from None
+    if b"\0" in encoded:
+        raise InvalidAttributeValueException(f"{what} holds a NUL character")
+    if len(encoded) > _MAX_ARGUMENT_BYTES:
+        raise InvalidAttributeValueException(f"{what} has {len(encoded):,} bytes; the limit is {_MAX_ARGUMENT_BYTES:,}")
+    return text
 
 
-def _split(command: str) -> list[str]:
-    bare = command.replace(JobTemplate.HOME_DIRECTORY, "/").replace(JobTemplate.WORKING_DIRECTORY, "/")
-    if syntax := _SHELL_SYNTAX.search(_INERT.sub(_still_active, bare)):
+def _fill_placeholders(text: str, directory: str) -> str:
+    if "$drmaa_" not in text:
+        return text
+    text = text.replace(JobTemplate.HOME_DIRECTORY, os.path.expanduser("~"))
+    return text.replace(JobTemplate.WORKING_DIRECTORY, directory)
+
+
+def _is_one_word(remote_command: str, directory: str) -> bool:
+    if _PLAIN_WORD.fullmatch(remote_command):
+        return True
+    return os.path.isfile(os.path.join(directory, _fill_placeholders(remote_command, directory)))
+
+
+def _program_path(program: str, directory: str) -> str:
+    """Put ./ before a bare name that is a file in the working directory and is not on PATH."""
+    if "/" in program or not os.path.isfile(os.path.join(directory, program)):
+        return program
+    import shutil
+
+    if shutil.which(program):
+        return program
+    return f"./{program}"
+
+
+def _split_command(command: str) -> list[str]:
+    """Split a command line at blanks, with a shell's quotes but none of its other syntax."""
+    without_placeholders = command.replace(JobTemplate.HOME_DIRECTORY, "/").replace(JobTemplate.WORKING_DIRECTORY, "/")
+    unquoted = _QUOTED.sub(_mask_quoted, without_placeholders)
+    if syntax := _SHELL_SYNTAX.search(unquoted):
         raise NeedsShell(
             f"remoteCommand names no file and holds shell syntax ({syntax[0]!r}), but no shell is involved:"
             " set it to /bin/sh with args ['-c', TEXT], as in /bin/sh -c"
@@ -68,30 +130,7 @@ def _split(command: str) -> list[str]:
     return words
 
 
-def _still_active(quoted: re.Match[str]) -> str:
-    """A shell would still expand $ and ` between double quotes."""
-    return "'" + "".join(re.findall(r"\\.|([$`])", quoted[1] or ""))
-
-
-def variables(entries: Iterable[str]) -> dict[str, str]:
-    result = {}
-    for entry in entries:
-        name, equals, value = entry.partition("=")
-        if not name or not equals:
-            raise InvalidAttributeValueException("jobEnvironment has an entry that is not NAME=value")
-        check_text(f"the variable {name[:60]!r}", entry)
-        result[name] = value
-    return result
-
-
-def check_text(what: str, text: str) -> str:
-    """Text that can be handed to another program."""
-    try:
-        encoded = os.fsencode(text)
-    except UnicodeError:
-        raise InvalidAttributeValueException(f"{what} holds a character that this locale cannot encode") from None
-    if b"\0" in encoded:
-        raise InvalidAttributeValueException(f"{what} holds a NUL character")
-    if len(encoded) > MAX_WORD:
-        raise InvalidAttributeValueException(f"{what} has {len(encoded):,} bytes; the limit is {MAX_WORD:,}")
-    return text
+def _mask_quoted(quoted: re.Match[str]) -> str:
+    """Replace quoted text by a harmless mark, and by each $ and ` that a shell would expand in double quotes."""
+    expansions = re.findall(r"\\.|([$`])", quoted["double_quoted"] or "")
+    return "'" + "".join(expansions)

@@ -1,4 +1,4 @@
-"""Lay the native specification over the template's attributes over the job category."""
+"""Merge the sources of a job's fields. Weakest first: category, attributes, keywords, native specification."""
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,54 +11,66 @@ from ...config import Entry
 from ...errors import InvalidAttributeValueException
 from . import attributes
 
-SPECIFICATION = "specification"
-ATTRIBUTE = "attribute"
-_USUAL_LENGTH = 1000
+ATTRIBUTE_ORIGIN = "attribute"  # the first word of the origin of a field that an attribute set
+_MAX_CACHED_CHARACTERS = 1000
 _parse_again = functools.lru_cache(maxsize=256)(grammar.parse)  # an engine has few specifications, and many jobs
 
 
 class Layers:
-    """The fields that were asked for, with where each came from and the dialect readings applied."""
+    """The descriptor fields that a job's sources ask for, merged, with what `explain` shows about them."""
 
     def __init__(
         self,
         scalars: Mapping[str, str],
-        addresses: Sequence[str],
+        emails: Sequence[str],
         categories: Mapping[str, Entry],
         keywords: Sequence[tuple[str, str]] = (),
     ) -> None:
         self.fields: dict[str, Any] = {}
-        self.origins: dict[str, str] = {}
-        self.notes: list[str] = []
-        self._lay_category(scalars.get("jobCategory"), categories)
-        self._lay_attributes(attributes.requests(scalars, addresses))
+        self.origins: dict[str, str] = {}  # by field, such as "category default" or "attribute jobName"
+        self.notes: list[str] = []  # one for each value that is read as slurm-drmaa reads it
+
+        self._apply_category(scalars.get("jobCategory"), categories)
+        self._apply_attributes(attributes.direct_assignments(scalars, emails))
         for name, option in keywords:
-            self._lay_options(option, f"keyword {name}", name)
-        self._lay_options(scalars.get("nativeSpecification", ""), SPECIFICATION, "native specification")
-        self._lay_attributes(attributes.consequences(scalars, addresses, self.fields))
+            self._apply_options(option, origin=f"keyword {name}", error_prefix=name)
+        native = scalars.get("nativeSpecification", "")
+        self._apply_options(native, origin="specification", error_prefix="native specification")
+        self._apply_attributes(attributes.dependent_assignments(scalars, emails, self.fields))
         self.notes += attributes.dialect_notes(scalars)
 
-    def _lay_category(self, name: str | None, categories: Mapping[str, Entry]) -> None:
-        chosen = name or "default"
-        if category := categories.get(chosen):
-            self._lay_options(category.value, f"category {chosen}", f"{category.place}: category {chosen!r}")
-        elif name:
+    def _apply_category(self, requested: str | None, categories: Mapping[str, Entry]) -> None:
+        name = requested or "default"
+        if category := categories.get(name):
+            error_prefix = f"{category.place}: category {name!r}"
+            self._apply_options(category.value, origin=f"category {name}", error_prefix=error_prefix)
+        elif requested:
             known = ", ".join(categories) or "none"
             raise InvalidAttributeValueException(f"no job category {name!r} in slurm_drmaa.conf, which has: {known}")
 
-    def _lay_attributes(self, requests: Iterable[tuple[str, str, object]]) -> None:
-        for attribute, field, value in requests:
+    def _apply_attributes(self, assignments: Iterable[attributes.Assignment]) -> None:
+        for attribute, field, value in assignments:
             if value is None:
                 self.fields.pop(field, None)
             else:
-                self.fields[field], self.origins[field] = value, f"{ATTRIBUTE} {attribute}"
+                self.fields[field] = value
+                self.origins[field] = f"{ATTRIBUTE_ORIGIN} {attribute}"
 
-    def _lay_options(self, text: str, origin: str, place: str) -> None:
+    def _apply_options(self, text: str, *, origin: str, error_prefix: str) -> None:
         try:
-            specification = _parse_again(text) if len(text) < _USUAL_LENGTH else grammar.parse(text)
+            specification = _parse(text)
         except grammar.SpecError as error:
-            raise InvalidAttributeValueException(f"{place}: {error}") from error
+            raise InvalidAttributeValueException(f"{error_prefix}: {error}") from error
         grammar.apply(specification.settings, self.fields)
         self.notes += specification.notes
         for setting in specification.settings:
-            self.origins[(setting.option.field or OTHER) if setting.option else UNKNOWN] = origin
+            if setting.option:
+                self.origins[setting.option.field or OTHER] = origin
+            else:
+                self.origins[UNKNOWN] = origin
+
+
+def _parse(text: str) -> grammar.Specification:
+    if len(text) < _MAX_CACHED_CHARACTERS:
+        return _parse_again(text)
+    return grammar.parse(text)
