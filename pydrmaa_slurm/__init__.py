@@ -1,4 +1,14 @@
-"""DRMAA 1.0 for Slurm. `import pydrmaa_slurm as drmaa` stands in for the stock package."""
+"""DRMAA 1.0 for Slurm. `import pydrmaa_slurm as drmaa` stands in for the stock package.
+
+    import pydrmaa_slurm as drmaa
+
+    with drmaa.Session() as session:  # or Session("sim"), which needs no Slurm
+        job_id = session.runJob(drmaa.JobTemplate(remoteCommand="hostname"))
+        print(session.wait(job_id).exitStatus)
+
+`Session`, `JobTemplate` and `JobInfo` are DRMAA's interface. `Executor` runs commands as futures, and `explain` shows
+what a template would ask of Slurm. `__all__` lists the public names.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -90,26 +100,32 @@ if TYPE_CHECKING:
     from .model.outcome import JobInfo
     from .session import Session
     from .template import JobTemplate
-else:  # loaded on first use, which keeps the import and the command's start quick
-    _LAZY = {
-        **dict.fromkeys(("Executor", "JobFailedException", "JobFuture", "PartlySubmittedException"), "executor"),
-        "explain": "client.explain",
-        "JobDescriptor": "model.descriptor",
-        "JobInfo": "model.outcome",
-        "Session": "session",
-        "JobTemplate": "template",
+else:
+    # These names are imported from their modules on first use, which keeps the import and the command's start quick.
+    _LAZY_NAMES = {
+        "Executor": ".executor",
+        "JobDescriptor": ".model.descriptor",
+        "JobFailedException": ".executor",
+        "JobFuture": ".executor",
+        "JobInfo": ".model.outcome",
+        "JobTemplate": ".template",
+        "PartlySubmittedException": ".executor",
+        "Session": ".session",
+        "explain": ".client.explain",
     }
 
     def __getattr__(name):
         if name == "session":  # the stock package has this submodule too
             return import_module(".session", __name__)
-        if name not in _LAZY:
+        if name not in _LAZY_NAMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
-        return globals()[name]
+        module = import_module(_LAZY_NAMES[name], __name__)
+        value = getattr(module, name)
+        globals()[name] = value  # so that Python does not ask again
+        return value
 
     def __dir__():
-        return sorted({*globals(), *_LAZY})
+        return sorted({*globals(), *_LAZY_NAMES})
 
 
 __all__ = [

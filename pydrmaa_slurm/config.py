@@ -1,4 +1,4 @@
-"""slurm_drmaa.conf, from the places where slurm-drmaa reads it."""
+"""Read slurm_drmaa.conf, from the places where slurm-drmaa reads it."""
 
 import functools
 import os
@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from lark import Lark
 
 SYSTEM_FILE = "/etc/slurm_drmaa.conf"
-MAX_SIZE = 1_000_000
+
+_SECONDS_KEYS = ("cache_job_state", "submit_retry_seconds")
+_TEXT_KEYS = ("policy_release", "policy_lua")
+_MAX_FILE_CHARACTERS = 1_000_000
+_MAX_DIGITS = 9
+_MAX_DEPTH = 2  # no key that we read lies in a deeper dictionary
 
 _GRAMMAR = r"""
     start: _pairs | "{" _pairs "}"
@@ -27,14 +32,18 @@ _GRAMMAR = r"""
 
 
 class Entry(NamedTuple):
+    """A value from a configuration file, with its place for error messages."""
+
     value: Any  # text, or a dictionary of entries
-    place: str  # file and line
+    place: str  # FILE:LINE
 
 
 @attrs.frozen
 class Config:
-    categories: Mapping[str, Entry] = attrs.Factory(dict)
-    cache_job_state: float = 0
+    """The settings of all the configuration files together. docs/native-specifications.md describes the keys."""
+
+    categories: Mapping[str, Entry] = attrs.Factory(dict)  # job_categories: a native specification for each name
+    cache_job_state: float = 0  # seconds
     submit_retry_seconds: float = 90
     policy: Entry | None = None
     policy_release: str | None = None
@@ -43,27 +52,44 @@ class Config:
 
 
 def load() -> Config:
-    """Later files win, key by key and category by category. Keys of no use here are passed over."""
-    paths = [path for path in (SYSTEM_FILE, os.path.expanduser("~/.slurm_drmaa.conf")) if os.path.exists(path)]
-    paths += filter(None, [os.environ.get("SLURM_DRMAA_CONF")])
+    """Read the system's file, the user's and the one in $SLURM_DRMAA_CONF, or raise DrmsInitException.
+
+    Later files win, key by key and category by category. Keys that only slurm-drmaa uses are passed over.
+    """
+    paths = _find_files()
     categories: dict[str, Entry] = {}
-    values: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
     for path in paths:
-        entries = _parse(path)
+        entries = _parse_file(path)
         if "job_categories" in entries:
-            categories |= _categories(entries["job_categories"])
-        values |= {key: _seconds(key, entries[key]) for key in entries.keys() & _NUMBERS}
-        values |= {key: _text(key, entries[key]) or None for key in entries.keys() & _TEXTS}
-        if "policy" in entries:
-            values["policy"] = entries["policy"] if _text("policy", entries["policy"]) else None
-    return Config(categories, files=tuple(paths), **values)
+            categories.update(_read_categories(entries["job_categories"]))
+        settings.update(_read_settings(entries))
+    return Config(categories=categories, files=tuple(paths), **settings)
 
 
-_NUMBERS = ("cache_job_state", "submit_retry_seconds")
-_TEXTS = ("policy_release", "policy_lua")
+def _find_files() -> list[str]:
+    usual = (SYSTEM_FILE, os.path.expanduser("~/.slurm_drmaa.conf"))
+    paths = [path for path in usual if os.path.exists(path)]
+    if named := os.environ.get("SLURM_DRMAA_CONF"):  # this one must exist
+        paths.append(named)
+    return paths
 
 
-def _categories(entry: Entry) -> dict[str, Entry]:
+def _read_settings(entries: Mapping[str, Entry]) -> dict[str, Any]:
+    """Return the Config fields that one file sets. Empty text gives None, which undoes an earlier file's value."""
+    settings: dict[str, Any] = {}
+    for key in _SECONDS_KEYS:
+        if key in entries:
+            settings[key] = _read_seconds(key, entries[key])
+    for key in _TEXT_KEYS:
+        if key in entries:
+            settings[key] = _read_text(key, entries[key]) or None
+    if policy := entries.get("policy"):
+        settings["policy"] = policy if _read_text("policy", policy) else None
+    return settings
+
+
+def _read_categories(entry: Entry) -> dict[str, Entry]:
     if not isinstance(entry.value, dict):
         raise DrmsInitException(f'{entry.place}: job_categories must look like {{ name: "options" }}')
     for name, category in entry.value.items():
@@ -72,14 +98,14 @@ def _categories(entry: Entry) -> dict[str, Entry]:
     return entry.value
 
 
-def _text(key: str, entry: Entry) -> str:
+def _read_text(key: str, entry: Entry) -> str:
     if not isinstance(entry.value, str):
         raise DrmsInitException(f"{entry.place}: {key} must be a quoted string")
     return entry.value.strip()
 
 
-def _seconds(key: str, entry: Entry) -> int:
-    if not (isinstance(entry.value, str) and entry.value.isdecimal() and len(entry.value) < 10):
+def _read_seconds(key: str, entry: Entry) -> int:
+    if not (isinstance(entry.value, str) and entry.value.isdecimal() and len(entry.value) <= _MAX_DIGITS):
         raise DrmsInitException(f"{entry.place}: {key} must be a whole number of seconds")
     return int(entry.value)
 
@@ -91,39 +117,52 @@ def _parser() -> "Lark":
     return Lark(_GRAMMAR, parser="lalr", lexer="basic")
 
 
-def _read(path: str) -> str:
+def _read_file(path: str) -> str:
     try:
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            text = file.read(MAX_SIZE + 1)
+            text = file.read(_MAX_FILE_CHARACTERS + 1)
     except OSError as error:
         raise DrmsInitException(f"cannot read {path}: {error.strerror}") from error
-    if len(text) > MAX_SIZE:
-        raise DrmsInitException(f"{path} is larger than the limit of {MAX_SIZE:,} characters")
+    if len(text) > _MAX_FILE_CHARACTERS:
+        raise DrmsInitException(f"{path} is larger than the limit of {_MAX_FILE_CHARACTERS:,} characters")
     if "\0" in text:
         raise DrmsInitException(f"{path}:1: this is not UTF-8 text")
     return text
 
 
-def _parse(path: str) -> dict[str, Entry]:
+def _parse_file(path: str) -> dict[str, Entry]:
     from lark import UnexpectedCharacters, UnexpectedToken
 
+    text = _read_file(path)
     try:
-        return _entries(_parser().parse(_read(path)), path, depth=2)
+        tree = _parser().parse(text)
     except UnexpectedCharacters as error:
         raise DrmsInitException(f"{path}:{error.line}: the quote {error.char} is never closed") from None
     except UnexpectedToken as error:
-        found = repr(str(error.token)[:60]) if error.token else "end of file"
+        found = "end of file"
+        if error.token:
+            found = repr(str(error.token)[:60])
         form = 'entries look like key: "value", with straight quotes, and each { needs its }'
         raise DrmsInitException(f"{path}:{error.line}: unexpected {found}; {form}") from None
+    return _tree_entries(tree, path, depth=0)
 
 
-def _entries(tree: Any, path: str, depth: int) -> dict[str, Entry]:
-    """No key that we read lies deeper than `depth`."""
+def _tree_entries(tree: Any, path: str, depth: int) -> dict[str, Entry]:
+    """Convert a dictionary in lark's tree. Deep ones are left empty, so that no file can exhaust the stack."""
+    if depth > _MAX_DEPTH:
+        return {}
+    entries = {}
+    for pair in tree.children:
+        key, node = pair.children
+        place = f"{path}:{key.line}"
+        if isinstance(node, str):  # lark's tokens are strings
+            entries[_unquote(key)] = Entry(_unquote(node), place)
+        else:
+            entries[_unquote(key)] = Entry(_tree_entries(node, path, depth + 1), place)
+    return entries
 
-    def value(node: Any) -> Any:
-        if isinstance(node, str):
-            return node[1:-1] if node[0] in "\"'" else str(node)
-        return _entries(node, path, depth - 1) if depth else {}
 
-    pairs = (pair.children for pair in tree.children)
-    return {value(key): Entry(value(node), f"{path}:{key.line}") for key, node in pairs}
+def _unquote(token: str) -> str:
+    if token[0] in "\"'":
+        return token[1:-1]
+    return str(token)

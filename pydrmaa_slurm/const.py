@@ -3,11 +3,19 @@
 from typing import Final
 
 ENCODING: Final = "utf-8"
-ATTR_BUFFER = CONTACT_BUFFER = DRM_SYSTEM_BUFFER = DRMAA_IMPLEMENTATION_BUFFER = 1024
-ERROR_STRING_BUFFER = JOBNAME_BUFFER = 1024
-SIGNAL_BUFFER = 32
-NO_MORE_ELEMENTS: Final = 25
 
+# The sizes of the C binding's buffers, in bytes
+ATTR_BUFFER = 1024
+CONTACT_BUFFER = 1024
+DRM_SYSTEM_BUFFER = 1024
+DRMAA_IMPLEMENTATION_BUFFER = 1024
+ERROR_STRING_BUFFER = 1024
+JOBNAME_BUFFER = 1024
+SIGNAL_BUFFER = 32
+
+NO_MORE_ELEMENTS: Final = 25  # the C binding's code for the end of a list
+
+# Special timeouts and job ids for wait, synchronize and control
 TIMEOUT_WAIT_FOREVER: Final = -1
 TIMEOUT_NO_WAIT: Final = 0
 JOB_IDS_SESSION_ANY: Final = b"DRMAA_JOB_IDS_SESSION_ANY"
@@ -16,10 +24,12 @@ JOB_IDS_SESSION_ALL: Final = b"DRMAA_JOB_IDS_SESSION_ALL"
 SUBMISSION_STATE_ACTIVE: Final = "drmaa_active"
 SUBMISSION_STATE_HOLD: Final = "drmaa_hold"
 
+# Placeholders for a bulk task's index, the home directory and the working directory
 PLACEHOLDER_INCR: Final = b"$drmaa_incr_ph$"
 PLACEHOLDER_HD: Final = b"$drmaa_hd_ph$"
 PLACEHOLDER_WD: Final = b"$drmaa_wd_ph$"
 
+# The C binding's names of a template's attributes; those that start with V_ are vectors
 REMOTE_COMMAND: Final = b"drmaa_remote_command"
 JS_STATE: Final = b"drmaa_js_state"
 WD: Final = b"drmaa_wd"
@@ -44,6 +54,20 @@ V_EMAIL: Final = b"drmaa_v_email"
 
 
 class JobState:
+    """The states that Session.jobStatus returns.
+
+    QUEUED_ACTIVE       pending or requeued
+    USER_ON_HOLD        held by its user
+    SYSTEM_ON_HOLD      held by an administrator or by Slurm
+    RUNNING             running or completing
+    USER_SUSPENDED      suspended by this session, or stopped by a signal
+    SYSTEM_SUSPENDED    suspended by anyone else
+    DONE                completed with exit code 0
+    FAILED              ended in any other way
+
+    No state of Slurm's maps to the other three, which DRMAA also defines.
+    """
+
     UNDETERMINED: Final = "undetermined"
     QUEUED_ACTIVE: Final = "queued_active"
     SYSTEM_ON_HOLD: Final = "system_on_hold"
@@ -58,6 +82,15 @@ class JobState:
 
 
 class JobControlAction:
+    """The actions that Session.control takes.
+
+    HOLD         keep a queued job from starting
+    RELEASE      undo a user's hold
+    SUSPEND      pause a running job
+    RESUME       continue a suspended job
+    TERMINATE    cancel a job in any state
+    """
+
     SUSPEND: Final = "suspend"
     RESUME: Final = "resume"
     HOLD: Final = "hold"
@@ -66,10 +99,13 @@ class JobControlAction:
 
 
 class JobSubmissionState:
+    """The values of JobTemplate.jobSubmissionState. A job in HOLD_STATE does not start until it is released."""
+
     HOLD_STATE: Final = SUBMISSION_STATE_HOLD
     ACTIVE_STATE: Final = SUBMISSION_STATE_ACTIVE
 
 
+# The C binding's DRMAA_PS_* codes
 STATE_CODES: Final = {
     JobState.UNDETERMINED: 0x00,
     JobState.QUEUED_ACTIVE: 0x10,
@@ -83,29 +119,43 @@ STATE_CODES: Final = {
     JobState.DONE: 0x30,
     JobState.FAILED: 0x40,
 }
-CONTROL_ACTIONS: Final = (  # in the order of their codes
+_STATES_BY_CODE = {code: state for state, code in STATE_CODES.items()}
+
+# In the order of the C binding's DRMAA_CONTROL_* codes
+CONTROL_ACTIONS: Final = (
     JobControlAction.SUSPEND,
     JobControlAction.RESUME,
     JobControlAction.HOLD,
     JobControlAction.RELEASE,
     JobControlAction.TERMINATE,
 )
+_SUBMISSION_STATES = (SUBMISSION_STATE_HOLD, SUBMISSION_STATE_ACTIVE)
 
 
 def job_state(code: int) -> str:
-    return {value: state for state, value in STATE_CODES.items()}[code]
+    """Return the JobState for one of the C binding's DRMAA_PS_* codes: job_state(0x20) is "running".
+
+    Any other number raises KeyError.
+    """
+    return _STATES_BY_CODE[code]
 
 
-status_to_string = job_state
+status_to_string = job_state  # the stock package has both names
 
 
 def string_to_control_action(operation: str) -> int:
+    """Return the C binding's DRMAA_CONTROL_* code for a JobControlAction: string_to_control_action("hold") is 2.
+
+    Any other text raises ValueError.
+    """
     return CONTROL_ACTIONS.index(operation)
 
 
 def control_action_to_string(code: int) -> str:
+    """Return the JobControlAction for one of the C binding's DRMAA_CONTROL_* codes, which run from 0 to 4."""
     return CONTROL_ACTIONS[code]
 
 
 def submission_state(code: int) -> str:
-    return (SUBMISSION_STATE_HOLD, SUBMISSION_STATE_ACTIVE)[code]
+    """Return the JobSubmissionState for the stock package's number: 0 is HOLD_STATE and 1 is ACTIVE_STATE."""
+    return _SUBMISSION_STATES[code]
