@@ -1,4 +1,4 @@
-"""From the arguments of `submit` and `submit_many` to a descriptor."""
+"""Turn the arguments of `Executor.submit` and `submit_many` into a descriptor."""
 
 import math
 import os
@@ -27,7 +27,7 @@ Argv = Sequence[Word]
 
 
 class Options(TypedDict, total=False):
-    """None is the same as leaving a keyword out."""
+    """The job keywords of `submit` and `submit_many`. None is the same as leaving a keyword out."""
 
     name: str | None
     category: str | None  # from slurm_drmaa.conf
@@ -47,28 +47,37 @@ class Options(TypedDict, total=False):
     qos: str | None
 
 
-_ATTRIBUTES = {"name": "jobName", "category": "jobCategory", "directory": "workingDirectory"}
-_STREAMS = {"stdin": "inputPath", "stdout": "outputPath", "stderr": "errorPath"}
-_RENAMED = {"cpus": "--cpus-per-task=", "tasks": "--ntasks=", "memory": "--mem=", "max_running": "--array=%"}
+# These keywords set a template's attributes.
+_TEXT_ATTRIBUTES = {"name": "jobName", "category": "jobCategory", "directory": "workingDirectory"}
+_STREAM_ATTRIBUTES = {"stdin": "inputPath", "stdout": "outputPath", "stderr": "errorPath"}
+# The others become sbatch options: --KEYWORD=VALUE, unless they are listed here.
+_OPTION_PREFIXES = {
+    "cpus": "--cpus-per-task=",
+    "tasks": "--ntasks=",
+    "memory": "--mem=",
+    "max_running": "--array=%",
+}
 
 
 def describe_one(argv: Argv, native: str, options: Options, config: Config) -> JobDescriptor:
-    return _describe([_words(argv, "the command")], native, options, config)
+    """Return the descriptor of a job that runs one command."""
+    return _describe([_read_argv(argv, "the command")], native, options, config)
 
 
 def describe_many(
     commands: Iterable[Argv], native: str, options: Options, max_running: int | None, config: Config
 ) -> JobDescriptor | None:
-    """One descriptor that holds all the commands, or None if there are none."""
+    """Return one descriptor that holds all the commands, or None if there are none."""
     if max_running is not None and not (isinstance(max_running, int) and max_running > 0):
         raise InvalidArgumentException(f"max_running must be a whole number above 0, not {max_running!r}")
-    if len(given := list(islice(commands, MAX_ARRAY_TASKS + 1))) > MAX_ARRAY_TASKS:
+    given = list(islice(commands, MAX_ARRAY_TASKS + 1))  # an iterator may never end
+    if len(given) > MAX_ARRAY_TASKS:
         raise InvalidArgumentException(f"there are more than {MAX_ARRAY_TASKS:,} commands, which is the limit")
     if not given:
         return None
-    words = [_words(argv, f"command {index}") for index, argv in enumerate(given)]
-    job = _describe(words, native, options, config, range(len(words)), max_running)
-    return attrs.evolve(job, stdout=_for_each(job, job.stdout), stderr=_for_each(job, job.stderr))
+    checked = [_read_argv(argv, f"command {index}") for index, argv in enumerate(given)]
+    job = _describe(checked, native, options, config, indices=range(len(checked)), max_running=max_running)
+    return attrs.evolve(job, stdout=_task_log_pattern(job, job.stdout), stderr=_task_log_pattern(job, job.stderr))
 
 
 def _describe(
@@ -76,6 +85,7 @@ def _describe(
     native: str,
     options: Options,
     config: Config,
+    *,
     indices: range | None = None,
     max_running: int | None = None,
 ) -> JobDescriptor:
@@ -85,54 +95,67 @@ def _describe(
         )
     if not isinstance(native, str):
         raise TypeError(f"native must be text such as '-c 4 --mem=8G', not {type(native).__name__}")
-    variables = (options.get("environment") or {}).items()
-    environment = {name: _text(value, f"the variable {name}") for name, value in variables}
-    template, keywords = JobTemplate(nativeSpecification=native, jobEnvironment=environment), []
-    for key, value in {**options, "environment": None, "max_running": max_running}.items():
-        if value is None:
+    variables = options.get("environment") or {}
+    environment = {name: _checked_text(value, f"the variable {name}") for name, value in variables.items()}
+    template = JobTemplate(nativeSpecification=native, jobEnvironment=environment)
+
+    sbatch_options = []
+    for keyword, value in {**options, "max_running": max_running}.items():
+        if value is None or keyword == "environment":
             continue
-        text = _text(_minutes(value) if key == "time" and isinstance(value, timedelta) else value, key)
-        if key in _ATTRIBUTES:
-            setattr(template, _ATTRIBUTES[key], text)
-        elif key in _STREAMS:
-            setattr(template, _STREAMS[key], f":{text}")  # or what comes before a colon would be taken for a host
+        if keyword == "time" and isinstance(value, timedelta):
+            value = _whole_minutes(value)
+        text = _checked_text(value, keyword)
+        if keyword in _TEXT_ATTRIBUTES:
+            setattr(template, _TEXT_ATTRIBUTES[keyword], text)
+        elif keyword in _STREAM_ATTRIBUTES:
+            # Without this colon, whatever comes before a colon in the path would be taken for a host.
+            setattr(template, _STREAM_ATTRIBUTES[keyword], f":{text}")
         else:
-            keywords.append((key, shlex.quote(_RENAMED.get(key, f"--{key}=") + text)))
-    return describe(template, config, indices, commands=commands, keywords=keywords).descriptor
+            prefix = _OPTION_PREFIXES.get(keyword, f"--{keyword}=")
+            sbatch_options.append((keyword, shlex.quote(prefix + text)))
+    return describe(template, config, indices, commands=commands, keywords=sbatch_options).descriptor
 
 
-def _minutes(limit: timedelta) -> int:
+def _whole_minutes(limit: timedelta) -> int:
     if limit <= timedelta():  # Slurm would take it for no limit
         raise InvalidArgumentException(f"time must be longer than nothing, not {limit}")
     return math.ceil(limit / timedelta(minutes=1))
 
 
-def _words(argv: Argv, what: str) -> list[str]:
+def _read_argv(argv: Argv, what: str) -> list[str]:
+    """Return a command's words as text. Errors call the command `what`."""
     if isinstance(argv, str | bytes) or not isinstance(argv, Iterable):
         raise TypeError(f"{what} must be a list of words, such as ['echo', 'hi'] or ['sh', '-c', TEXT]")
     what_word = f"a word of {what}"
-    words = [_text(word, what_word) for word in argv]
+    words = [_checked_text(word, what_word) for word in argv]
     if not words or not words[0]:
         raise InvalidArgumentException(f"{what} names no program")
     return words
 
 
-def _text(value: object, what: str) -> str:
+def _checked_text(value: object, what: str) -> str:
     if not isinstance(value, (str, bytes, os.PathLike, Number)):
         raise TypeError(f"{what} must be text, a path or a number, not {type(value).__name__}")
     return check_text(what, as_text(value))
 
 
-def _for_each(job: JobDescriptor, pattern: str | None) -> str | None:
-    """%j becomes the id that the future has: nobody learns the number that Slurm gives a task on the side."""
+def _task_log_pattern(job: JobDescriptor, pattern: str | None) -> str | None:
+    """Adapt an output or error pattern to many commands, and check that each gets a file of its own."""
     if pattern is None or pattern == os.devnull:
         return pattern
-    pattern = patterns.rewrite(
-        pattern, patterns.escape, lambda letter, width: "%i" if letter in "jJ" else f"%{width or ''}{letter}"
-    )
-    if len(job.commands) > 1 and job.open_mode != "append" and not patterns.fields(pattern) & {"a", "i"}:
+    pattern = patterns.rewrite(pattern, patterns.escape, _task_field)
+    differs_by_task = patterns.fields(pattern) & {"a", "i"}
+    if len(job.commands) > 1 and job.open_mode != "append" and not differs_by_task:
         raise ConflictingAttributeValuesException(
             f"the commands would overwrite each other's output in {pattern}:"
             " put %a (the position) or %j (the id) in the name, or give a folder, as in logs/"
         )
     return pattern
+
+
+def _task_field(letter: str, width: int) -> str:
+    """Replace %j by the id that the future has, because nobody learns the job number that Slurm gives each task."""
+    if letter in "jJ":
+        return "%i"
+    return f"%{width or ''}{letter}"
