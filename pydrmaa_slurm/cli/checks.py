@@ -1,4 +1,4 @@
-"""What `doctor` looks at."""
+"""The checks of `pydrmaa-slurm doctor`. None of them submits a job."""
 
 import math
 import os
@@ -16,35 +16,52 @@ from ..model.job_id import JobId
 from ..policy.loading import configured_policy
 from .console import one_line
 
-OK, WARNING, PROBLEM = "ok", "warning", "problem"
-_PATIENCE = 15  # seconds for accounting to answer
-_ADMINISTRATOR = "ask the cluster's administrator to"
+OK = "ok"
+WARNING = "warning"
+PROBLEM = "problem"
+
+_ACCOUNTING_TIMEOUT = 15  # seconds
+_ANY_JOB = JobId("1")  # to ask about; it need not exist
+_ASK_ADMIN = "ask the cluster's administrator to"
 
 
 class Finding(NamedTuple):
-    level: str
+    """The result of one check."""
+
+    level: str  # OK, WARNING or PROBLEM
     subject: str
     text: str
-    fix: str | None = None
+    fix: str | None = None  # what to do, unless the level is OK
 
 
-def findings(given: str | None) -> Iterator[Finding]:
-    contact = given or backends.default_contact()
+def run_checks(contact_option: str | None) -> Iterator[Finding]:
+    """Yield the findings about the backend and its cluster, the configuration files and libdrmaa.so."""
+    yield from _check_backend(contact_option)
+    yield _check_configuration()
+    yield _check_library()
+
+
+def _check_backend(contact_option: str | None) -> Iterator[Finding]:
+    contact = contact_option or backends.default_contact()
     try:
         backend = backends.connect(contact)
     except DrmaaException as error:
         yield Finding(PROBLEM, "backend", one_line(error.text), _connection_fix(contact, error))
-    else:
-        with closing(backend):
-            variable = "PYDRMAA_SLURM_CONTACT"
-            origin = "--contact" if given else os.environ.get(variable, "").strip() and variable
-            yield Finding(OK, "backend", f"{contact} ({f'from {origin}' if origin else 'the default'}): {backend.name}")
-            if contact.partition(":")[0] == "sim":
-                yield Finding(OK, "controller", "simulated: jobs run on this machine, and end with their process")
-            else:
-                yield from _cluster(backend, contact)
-    yield _configuration()
-    yield _library()
+        return
+    with closing(backend):
+        yield Finding(OK, "backend", f"{contact} ({_contact_origin(contact_option)}): {backend.name}")
+        if contact.partition(":")[0] == "sim":
+            yield Finding(OK, "controller", "simulated: jobs run on this machine, and end with their process")
+        else:
+            yield from _check_cluster(backend, contact)
+
+
+def _contact_origin(contact_option: str | None) -> str:
+    if contact_option:
+        return "from --contact"
+    if os.environ.get("PYDRMAA_SLURM_CONTACT", "").strip():
+        return "from PYDRMAA_SLURM_CONTACT"
+    return "the default"
 
 
 def _connection_fix(contact: str, error: DrmaaException) -> str:
@@ -55,57 +72,67 @@ def _connection_fix(contact: str, error: DrmaaException) -> str:
     return "correct what is named above, or choose another backend with PYDRMAA_SLURM_CONTACT"
 
 
-def _cluster(backend: Backend, contact: str) -> Iterator[Finding]:
+def _check_cluster(backend: Backend, contact: str) -> Iterator[Finding]:
     try:
-        backend.query([JobId("1")])
+        backend.query([_ANY_JOB])
         traits = backend.traits(None)
     except DrmaaException as error:
         yield Finding(PROBLEM, "controller", one_line(error.text), _controller_fix(contact, error))
         return
-    yield Finding(OK, "controller", f"answers; it read {traits.config_file}" if traits.config_file else "answers")
-    yield _accounting(backend, traits)
-    yield _min_job_age(traits)
-    if traits.index_limit:
-        tasks = min(traits.index_limit, traits.task_limit)
-        yield Finding(OK, "limits", f"{tasks:,} tasks in an array, {traits.script_limit:,} bytes in a script")
+    if traits.config_file:
+        yield Finding(OK, "controller", f"answers; it read {traits.config_file}")
     else:
-        fix = f"{_ADMINISTRATOR} raise MaxArraySize"
-        yield Finding(WARNING, "limits", "job arrays are disabled, and bulks, submit_many and --each need them", fix)
+        yield Finding(OK, "controller", "answers")
+    yield _check_accounting(backend, traits)
+    yield _check_min_job_age(traits)
+    yield _check_limits(traits)
 
 
 def _controller_fix(contact: str, error: DrmaaException) -> str:
-    refused = isinstance(error, AuthorizationException)
+    unauthorized = isinstance(error, AuthorizationException)
     if contact.startswith("rest:"):
-        return "get a token: export $(scontrol token)" if refused else "check the URL, and that slurmrestd is running"
-    if refused:
+        if unauthorized:
+            return "get a token: export $(scontrol token)"
+        return "check the URL, and that slurmrestd is running"
+    if unauthorized:
         return "check that munge runs here with the cluster's key (`munge -n | unmunge`), and unset a stale SLURM_JWT"
-    return f"check that SLURM_CONF is this cluster's; if `scontrol ping` says DOWN, {_ADMINISTRATOR} start slurmctld"
+    return f"check that SLURM_CONF is this cluster's; if `scontrol ping` says DOWN, {_ASK_ADMIN} start slurmctld"
 
 
-def _accounting(backend: Backend, traits: Traits) -> Finding:
+def _check_accounting(backend: Backend, traits: Traits) -> Finding:
     if not traits.has_accounting:
         text = "none, so jobs have no CPU or memory figures, and no outcome once the controller forgets them"
-        return Finding(WARNING, "accounting", text, f"{_ADMINISTRATOR} set up slurmdbd and sacct")
+        return Finding(WARNING, "accounting", text, f"{_ASK_ADMIN} set up slurmdbd and sacct")
     try:
-        backend.recall([JobId("1")], _PATIENCE)
+        backend.recall([_ANY_JOB], _ACCOUNTING_TIMEOUT)
     except DrmaaException as error:
-        return Finding(PROBLEM, "accounting", one_line(error.text), f"{_ADMINISTRATOR} start slurmdbd and its database")
+        return Finding(PROBLEM, "accounting", one_line(error.text), f"{_ASK_ADMIN} start slurmdbd and its database")
     return Finding(OK, "accounting", "answers")
 
 
-def _min_job_age(traits: Traits) -> Finding:
-    if (age := traits.min_job_age) is None:
+def _check_min_job_age(traits: Traits) -> Finding:
+    seconds = traits.min_job_age
+    if seconds is None:
         return Finding(OK, "MinJobAge", "this backend cannot tell")
-    if math.isinf(age):
+    if math.isinf(seconds):
         return Finding(OK, "MinJobAge", "0: the controller never forgets a job")
-    text = f"the controller forgets a job {age:g} s after its end"
-    if traits.has_accounting or age > 2 * SLOWEST:
+    text = f"the controller forgets a job {seconds:g} s after its end"
+    survives_a_missed_poll = seconds > 2 * SLOWEST
+    if traits.has_accounting or survives_a_missed_poll:
         return Finding(OK, "MinJobAge", text)
-    fix = f"{_ADMINISTRATOR} set MinJobAge=300, or to set up accounting"
+    fix = f"{_ASK_ADMIN} set MinJobAge=300, or to set up accounting"
     return Finding(WARNING, "MinJobAge", f"{text}, so a short outage can lose its outcome", fix)
 
 
-def _configuration() -> Finding:
+def _check_limits(traits: Traits) -> Finding:
+    if not traits.index_limit:
+        text = "job arrays are disabled, and bulks, submit_many and --each need them"
+        return Finding(WARNING, "limits", text, f"{_ASK_ADMIN} raise MaxArraySize")
+    tasks = min(traits.index_limit, traits.task_limit)
+    return Finding(OK, "limits", f"{tasks:,} tasks in an array, {traits.script_limit:,} bytes in a script")
+
+
+def _check_configuration() -> Finding:
     try:
         loaded = config.load()
         policy = configured_policy(loaded)
@@ -115,13 +142,20 @@ def _configuration() -> Finding:
     if not loaded.files:
         places = f"{config.SYSTEM_FILE}, ~/.slurm_drmaa.conf or $SLURM_DRMAA_CONF"
         return Finding(OK, "configuration", f"no file in {places}; none is needed")
-    categories = f"; job categories: {', '.join(loaded.categories)}" if loaded.categories else ""
-    rules = f"; policy: {loaded.policy.value}" if policy and loaded.policy else ""
-    return Finding(OK, "configuration", f"read {', '.join(loaded.files)}{categories}{rules}")
+    text = f"read {', '.join(loaded.files)}"
+    if loaded.categories:
+        text += f"; job categories: {', '.join(loaded.categories)}"
+    if policy and loaded.policy:
+        text += f"; policy: {loaded.policy.value}"
+    return Finding(OK, "configuration", text)
 
 
-def _library() -> Finding:
-    """The stock package takes DRMAA_LIBRARY_PATH if that is set at all, and otherwise asks ctypes."""
+def _check_library() -> Finding:
+    """Check which library the stock package would load.
+
+    It takes DRMAA_LIBRARY_PATH if that is set, even to nothing, and otherwise asks ctypes. A name without a slash is
+    left to the dynamic linker.
+    """
     from ctypes.util import find_library
 
     subject = "import drmaa"
@@ -130,10 +164,12 @@ def _library() -> Finding:
     except DrmaaException as error:
         return Finding(WARNING, subject, "cannot use this package", error.text)
     fix = f"export DRMAA_LIBRARY_PATH={shlex.quote(ours)}"
-    named = os.environ.get("DRMAA_LIBRARY_PATH")
-    if named is not None and (not named or ("/" in named and not os.path.isfile(named))):
-        return Finding(PROBLEM, subject, f"would fail: DRMAA_LIBRARY_PATH is {named!r}, which is no file", fix)
-    if not (path := named or find_library("drmaa")):
+    path = os.environ.get("DRMAA_LIBRARY_PATH")
+    if path is None:
+        path = find_library("drmaa")
+    elif not path or ("/" in path and not os.path.isfile(path)):
+        return Finding(PROBLEM, subject, f"would fail: DRMAA_LIBRARY_PATH is {path!r}, which is no file", fix)
+    if not path:
         return Finding(WARNING, subject, "would find no library; engines need one, but this command does not", fix)
     if "/" in path and os.path.samefile(path, ours):
         return Finding(OK, subject, f"would load this package's {ours}")

@@ -1,4 +1,4 @@
-"""`pydrmaa-slurm library-path`."""
+"""`pydrmaa-slurm library-path`: say where libdrmaa.so is."""
 
 import argparse
 
@@ -7,10 +7,11 @@ USAGE = ""
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    pass
+    """Add nothing: this subcommand has no arguments."""
 
 
 def main(_: argparse.Namespace) -> int:
+    """Print the library's absolute path."""
     from ..libdrmaa import library_path
 
     print(library_path())

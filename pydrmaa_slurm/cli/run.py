@@ -1,4 +1,4 @@
-"""`pydrmaa-slurm run`."""
+"""`pydrmaa-slurm run`: the arguments for running one command, or a file of them."""
 
 import argparse
 
@@ -16,6 +16,7 @@ Ctrl-C cancels what was submitted. The exit code is the job's; with --each it is
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Add this subcommand's arguments to its parser."""
     parser.epilog = _EXAMPLES
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="the program and its arguments")
     parser.add_argument("--native", metavar="SPEC", default="", help=SPECIFICATION_HELP)
@@ -27,11 +28,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if bool(arguments.command) == (arguments.each is not None):
+    """Hand over to `run_one` or, with --each, to `run_each`, and return the exit code."""
+    has_command = bool(arguments.command)
+    has_file = arguments.each is not None
+    if has_command == has_file:
         arguments.parser.error("give either -- COMMAND or --each FILE")
-    if arguments.max_running and arguments.command:
+    if arguments.max_running and has_command:
         arguments.parser.error("--max-running goes with --each")
-    if arguments.command:
+    if has_command:
         from .run_one import run
     else:
         from .run_each import run
