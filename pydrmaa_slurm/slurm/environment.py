@@ -5,6 +5,7 @@ them out. Nor can they stand in the script, which Slurm shows and may archive. S
 SLURM_PYDRMAA_0, SLURM_PYDRMAA_1 and so on, which Slurm always passes on, and the script renames them back.
 """
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -44,17 +45,18 @@ class JobEnvironment(NamedTuple):
 
 
 def ambient() -> dict[str, str]:
-    """Return a copy of this process's environment.
-
-    os.environ.copy() would raise KeyError if another thread removed a variable meanwhile.
-    """
-    variables = {}
-    for name in os.environ:
+    """Return a copy of this process's environment, even while another thread changes it."""
+    while True:
         try:
-            variables[name] = os.environ[name]
-        except KeyError:
+            encoded = tuple(os.environb.items())
+        except KeyError:  # a variable was removed between listing and reading
             continue
-    return variables
+        return _decode_environment(encoded).copy()
+
+
+@functools.lru_cache(maxsize=1)  # the environment seldom changes between two submissions
+def _decode_environment(encoded: tuple[tuple[bytes, bytes], ...]) -> dict[str, str]:
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in encoded}
 
 
 def current_umask() -> int:
