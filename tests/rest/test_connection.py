@@ -31,7 +31,7 @@ SECRET = "eyJhush.hush.hush"
         ("unix:///run/rest.sock?min_job_age=0", Address("unix", "/run/rest.sock", min_job_age=0)),
     ],
 )
-def test_addresses(argument, address):
+def test_an_address_is_read_with_its_options(argument, address):
     assert read_address(argument) == address
 
 
@@ -56,7 +56,7 @@ def test_a_bad_address_is_explained_without_being_repeated(argument, words):
     assert "hush" not in str(raised.value)
 
 
-def test_without_the_extra(mocker):
+def test_a_missing_urllib3_is_explained(mocker):
     mocker.patch("pydrmaa_slurm.backends.find_spec", return_value=None)
     with pytest.raises(drmaa.DrmsInitException, match=r"\[rest\]"):
         connect("rest:unix:absent")
@@ -69,7 +69,11 @@ def test_nothing_listens():
 
 
 def test_a_server_that_is_not_slurmrestd(proxy):
-    for answer, words in (((404, b"no"), "none of the versions v0.0.38, v0.0.40"), ((200, b"<p>Log in"), "Log in")):
+    messages = {
+        (404, b"no"): "none of the versions v0.0.38, v0.0.40",
+        (200, b"<p>Log in"): "Log in",
+    }
+    for answer, words in messages.items():
         proxy.faults["/"] = lambda _, answer=answer: answer
         with pytest.raises(drmaa.DrmsInitException, match=words):
             connect(f"rest:{proxy.url}")
@@ -98,9 +102,9 @@ def test_connections_are_kept_but_not_shared_with_a_child(proxied, proxy):
     for _ in range(10):
         proxied.hold()
     assert passes_in_a_fork(proxied.hold)
-    *parents, childs = [peer for line, peer in proxy.calls if "submit" in line]
-    assert len(set(parents)) <= 2  # the watcher may have one in use
-    assert childs not in parents
+    *parent_peers, child_peer = [peer for line, peer in proxy.calls if "submit" in line]
+    assert len(set(parent_peers)) <= 2  # the watcher may have one in use
+    assert child_peer not in parent_peers
 
 
 def test_a_restart_of_slurmrestd_goes_unnoticed(rest, cluster):
@@ -112,7 +116,8 @@ def test_a_restart_of_slurmrestd_goes_unnoticed(rest, cluster):
 
 
 def test_tls_is_verified(rest_url, cluster, open_rest):
-    need(not shutil.which("openssl") and "not installed: openssl")
+    if not shutil.which("openssl"):
+        need("not installed: openssl")
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out cert"
     subprocess.run(["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -1,3 +1,5 @@
+"""Where the token comes from, what happens when it is refused, and that it reaches nobody else."""
+
 import logging
 import os
 import pwd
@@ -43,7 +45,7 @@ def test_a_file_that_is_being_rewritten_keeps_its_last_token():
         assert source.current() == token
 
 
-def test_no_token(rest_url, open_rest, monkeypatch):
+def test_a_missing_token_is_explained(rest_url, open_rest, monkeypatch):
     monkeypatch.delenv("SLURM_JWT")
     with pytest.raises(drmaa.AuthorizationException, match="there is no token: set SLURM_JWT"):
         open_rest(rest_url)
@@ -58,7 +60,8 @@ def test_a_token_with_a_wrong_signature(rest, cluster, monkeypatch):
 
 
 def test_an_expired_token_loses_no_job_and_a_renewed_one_counts_at_once(rest_url, cluster, open_rest):
-    expired, valid = cluster.token(seconds=1), cluster.token()
+    expired = cluster.token(seconds=1)
+    valid = cluster.token()
     Path("token").write_text(valid)
     jobs = open_rest(f"{rest_url}?token_file=token")
     job = jobs.start(f"{GATED}; exit 3")
@@ -76,16 +79,27 @@ def test_an_expired_token_loses_no_job_and_a_renewed_one_counts_at_once(rest_url
 def test_a_token_that_is_renewed_in_mid_request_is_tried(proxy, cluster, open_rest):
     Path("token").write_text(cluster.token(seconds=100))
     jobs = open_rest(f"{proxy.url}?token_file=token")
-    proxy.once("submit", lambda _: Path("token").write_text(cluster.token()) and (401, b"Authentication failure"))
+
+    def renew_and_refuse(_):
+        Path("token").write_text(cluster.token())
+        return 401, b"Authentication failure"
+
+    proxy.once("submit", renew_and_refuse)
     assert ending(jobs.run("exit 3")) == 3
 
 
 def test_the_token_reaches_no_job_log_or_error(proxied, proxy, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
-    token, bodies = os.environ["SLURM_JWT"], []
+    token = os.environ["SLURM_JWT"]
+    bodies = []
+
+    def record_body(exchange):
+        bodies.append(exchange.body.decode())
+        return exchange.real()
+
     monkeypatch.setenv("HEADER", f"Bearer {token}")
     Path("variables").write_text(f"SLURM_JWT={token}\0PATH=/usr/bin:/bin\0")
-    proxy.faults["submit"] = lambda exchange: bodies.append(exchange.body.decode()) or exchange.real()
+    proxy.faults["submit"] = record_body
     shown = [
         proxied.output("env"),
         proxied.output("env", jobEnvironment={**os.environ, "COPY": token}),
@@ -96,6 +110,14 @@ def test_the_token_reaches_no_job_log_or_error(proxied, proxy, caplog, monkeypat
         proxied.submit()
     assert "does not get HEADER, COPY" in caplog.text
     assert token not in "".join([*shown, *bodies, caplog.text, *traceback.format_exception(raised.value)])
+
+
+def test_a_malformed_header_that_repeats_the_token_reaches_no_log(proxied, proxy, caplog):
+    caplog.set_level(logging.DEBUG)
+    token = os.environ["SLURM_JWT"]
+    proxy.faults["submit"] = lambda exchange: (*exchange.real(), ("not a header name", token))
+    proxied.hold()
+    assert token not in caplog.text
 
 
 def test_the_token_does_not_follow_a_redirect(proxy, cluster, open_rest):
@@ -118,10 +140,8 @@ def test_an_ordinary_users_token(rest, cluster, site, monkeypatch):
     for action, job in others.items():
         with pytest.raises(drmaa.AuthorizationException):
             rest.control(job, action)
-    running, queued = (
-        rest.start(f"{GATED}; exit $(id -u)"),
-        rest.submit(native="--begin=now+1hour -p secret"),
-    )
+    running = rest.start(f"{GATED}; exit $(id -u)")
+    queued = rest.submit(native="--begin=now+1hour -p secret")
     rest.control(running, "suspend")
     rest.control(queued, "hold")
     assert [rest.status(job) for job in (running, queued)] == ["user_suspended", "user_on_hold"]

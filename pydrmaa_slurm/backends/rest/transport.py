@@ -1,6 +1,8 @@
-"""HTTP over TCP, TLS or a Unix socket, on kept-alive connections. It follows no redirect and uses no proxy."""
+"""Send HTTP over TCP, TLS or a Unix socket, on kept-alive connections, with no redirects and no proxy."""
 
 import http.client
+import logging
+import re
 import socket
 import ssl
 from collections.abc import Mapping
@@ -14,16 +16,28 @@ from ...forking import ForkSafe
 from ..base import TIMEOUT, ReplyLost
 from .address import Address
 
-_CONNECT_TIMEOUT = 10
-_KEPT_CONNECTIONS = 64
+_CONNECT_TIMEOUT = 10  # seconds
+_MAX_IDLE_CONNECTIONS = 64
+
+
+def _is_about_another_server(record: logging.LogRecord) -> bool:
+    return not re.search(r"/slurm(db)?/v0\.0\.", record.getMessage())
+
+
+# urllib3 logs the headers that it cannot parse, and a server's words could repeat the token.
+logging.getLogger("urllib3.connection").addFilter(_is_about_another_server)
 
 
 class Response(NamedTuple):
+    """An HTTP response's status code and body."""
+
     status: int
     content: bytes
 
 
 class _UnixConnection(HTTPConnection):
+    """An HTTP connection over a Unix socket."""
+
     def __init__(self, path: str) -> None:
         super().__init__("localhost")
         self._path = path
@@ -35,66 +49,79 @@ class _UnixConnection(HTTPConnection):
 
 
 class Transport(ForkSafe):
-    """It keeps the connections itself: urllib3's pool does not tell whether a request that failed was sent."""
+    """A pool of connections to one slurmrestd, which threads may share.
+
+    urllib3's own pool would not tell whether a request that failed was sent, and so whether its job may exist.
+    """
 
     def __init__(self, address: Address) -> None:
         self._address = address
         self._tls = _tls_context(address) if address.scheme == "https" else None
         self._idle: list[HTTPConnection] = []
-        self._room = _KEPT_CONNECTIONS
+        self._closed = False
         super().__init__()
 
     def after_fork(self) -> None:
         self._close_idle()  # only our copies of the parent's sockets
 
     def close(self) -> None:
-        """A submission that is under way can still look for its job."""
+        """Stop keeping connections. `send` still works, so that a submission under way can look for its job."""
         with self.lock:
-            self._room = 0
+            self._closed = True
             self._close_idle()
 
     def send(
         self, method: str, path: str, headers: Mapping[str, str], content: bytes | None, timeout: float | None
     ) -> Response:
-        """Only a GET is sent twice, if the server closes a kept connection at that moment."""
-        kept = self._kept()
-        connection = kept or self._connect(min(_CONNECT_TIMEOUT, timeout or TIMEOUT))
-        connection.timeout = timeout or TIMEOUT
-        try:
-            connection.request(method, self._address.prefix + path, content, headers)
-            response = http.client.HTTPConnection.getresponse(connection)  # urllib3's wrapping costs time
-            answer = response.read()
-        except BaseException as error:
-            connection.close()
-            if kept and method == "GET" and isinstance(error, ConnectionError):
-                return self.send(method, path, headers, content, timeout)
-            if not isinstance(error, OSError | http.client.HTTPException | HTTPError):
-                raise
-            # Other words than the system's may be the server's, which could repeat the token.
-            words = error if isinstance(error, OSError) else type(error).__name__
-            raise ReplyLost(f"no answer came from slurmrestd at {self._address}: {words}") from None
-        with self.lock:
-            if len(self._idle) < self._room:
-                self._idle.append(connection)
-            else:
-                connection.close()
-        return Response(response.status, answer)
+        """Send a request and return the response, whatever its status.
 
-    def _kept(self) -> HTTPConnection | None:
+        Raises ReplyLost if the request may have arrived, and a plain DrmCommunicationException if it was not sent.
+        Only a GET is ever sent twice: when the server closes an idle connection just as we use it.
+        """
+        timeout = timeout or TIMEOUT
+        reused = self._take_idle()
+        connection = reused or self._connect(min(_CONNECT_TIMEOUT, timeout))
+        connection.timeout = timeout
+        try:
+            connection.request(method, self._address.prefix + path, content, headers, decode_content=False)
+            response = connection.getresponse()
+        except (OSError, http.client.HTTPException, HTTPError) as error:
+            connection.close()
+            cause = _unwrap(error)
+            if reused and method == "GET" and isinstance(cause, ConnectionError):
+                return self.send(method, path, headers, content, timeout)
+            raise ReplyLost(f"no answer came from slurmrestd at {self._address}: {_safe_text(cause)}") from None
+        except BaseException:
+            connection.close()
+            raise
+        self._release(connection)
+        return Response(response.status, response.data)
+
+    def _take_idle(self) -> HTTPConnection | None:
         with self.lock:
             while self._idle:
-                if (connection := self._idle.pop()).is_connected:
+                connection = self._idle.pop()
+                if connection.is_connected:
                     return connection
                 connection.close()
         return None
 
+    def _release(self, connection: HTTPConnection) -> None:
+        with self.lock:
+            if self._closed or len(self._idle) >= _MAX_IDLE_CONNECTIONS:
+                connection.close()
+            else:
+                self._idle.append(connection)
+
     def _connect(self, timeout: float) -> HTTPConnection:
         address = self._address
-        if self._tls:
-            connection: HTTPConnection = HTTPSConnection(address.host, address.port, ssl_context=self._tls)
+        connection: HTTPConnection
+        if address.scheme == "https":
+            connection = HTTPSConnection(address.host, address.port, ssl_context=self._tls)
+        elif address.scheme == "unix":
+            connection = _UnixConnection(address.host)
         else:
-            is_unix = address.scheme == "unix"
-            connection = _UnixConnection(address.host) if is_unix else HTTPConnection(address.host, address.port)
+            connection = HTTPConnection(address.host, address.port)
         connection.timeout = timeout
         try:
             connection.connect()
@@ -109,6 +136,20 @@ class Transport(ForkSafe):
     def _close_idle(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+
+def _unwrap(error: BaseException) -> BaseException:
+    """Return the socket's own error, which urllib3 wraps if it comes while the body is read."""
+    if isinstance(error, HTTPError) and error.__cause__:
+        return error.__cause__
+    return error
+
+
+def _safe_text(error: BaseException) -> str:
+    """Describe an error in the system's words only. Other words may be the server's, and could repeat the token."""
+    if isinstance(error, OSError):
+        return str(error)
+    return type(error).__name__
 
 
 def _tls_context(address: Address) -> ssl.SSLContext:
