@@ -10,6 +10,7 @@ from ..errors import DrmsInitException
 
 
 def library_path() -> str:
+    """Return the absolute path of libdrmaa.so, or raise DrmsInitException if it was not built."""
     path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libdrmaa.so")
     if not os.path.exists(path):
         raise DrmsInitException(

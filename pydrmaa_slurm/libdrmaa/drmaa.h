@@ -162,10 +162,12 @@ int drmaa_wifaborted(int *aborted, int stat, DRMAA_DIAGNOSIS);
 #endif
 
 /* Implementations differ on whether a list's size is an int or a size_t. The library writes an int,
- * which overruns neither, and what follows lets source code pass a size_t as well. */
+ * which overruns neither. So that source code can pass a size_t as well, each drmaa_get_num_* gets a
+ * wrapper that widens the result: C++ picks it by overloading, and C by _Generic. */
 #define DRMAA_WIDENED(name, function, type)                   \
     static __inline__ int name(type *values, size_t *size) {  \
-        int narrow = 0, code = function(values, &narrow);     \
+        int narrow = 0;                                       \
+        int code = function(values, &narrow);                 \
         if (size) *size = (size_t)narrow;                     \
         return code;                                          \
     }
