@@ -1,3 +1,5 @@
+"""The command's arguments and help, and the subcommands that follow no job: explain, exec and library-path."""
+
 import json
 import sys
 
@@ -6,15 +8,16 @@ from support.command import cli
 from support.jobs import output_of, python
 
 
-def test_explain():
+def test_explain_shows_fields_origins_notes_and_the_sbatch_command():
     code, output, _ = cli("explain", "-N 2 --ntasks-per-node=3 -c 2 -t 24:00")
     rows = [" ".join(line.split()) for line in output.splitlines()]
     assert code == 0
-    assert {
+    expected = {
         "time_limit 1440 minutes specification",
         "ntasks 6 derived",
         "min_cpus = 6 tasks x 2 CPUs per task = 12",
-    } < {*rows}
+    }
+    assert expected < set(rows)
     assert "--time=24:00 is read as 24:00:00: two fields are hours:minutes" in rows
     assert rows[-1].startswith("sbatch --parsable --job-name=COMMAND --nodes=2 --cpus-per-task=2 --ntasks-per-node=3")
 

@@ -1,3 +1,5 @@
+"""`pydrmaa-slurm doctor`."""
+
 import json
 from pathlib import Path
 
@@ -6,6 +8,7 @@ from support.command import cli
 
 
 def doctor(*arguments):
+    """Run the command, check what holds for every report, and return "LEVEL: TEXT" by subject."""
     code, output, errors = cli("doctor", "--json", *arguments)
     findings = {each["subject"]: each for each in json.loads(output)}
     assert errors == ""
@@ -16,7 +19,8 @@ def doctor(*arguments):
 
 def test_a_sound_set_up(contact, library, monkeypatch):
     monkeypatch.setenv("DRMAA_LIBRARY_PATH", library)
-    (conf := Path.home() / ".slurm_drmaa.conf").write_text('job_categories: { big: "-c 8" }')
+    conf = Path.home() / ".slurm_drmaa.conf"
+    conf.write_text('job_categories: { big: "-c 8" }')
     found = doctor("--contact", contact)
     assert found["backend"].startswith(f"ok: {contact} (from --contact): SLURM")
     assert found["controller"].startswith("ok")
@@ -25,8 +29,9 @@ def test_a_sound_set_up(contact, library, monkeypatch):
 
 
 def test_each_fault_is_found_whatever_the_others(library, monkeypatch):
-    for name, value in {"PATH": "/absent", "DRMAA_LIBRARY_PATH": "/absent.so", "SLURM_DRMAA_CONF": "/absent"}.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PATH", "/absent")
+    monkeypatch.setenv("DRMAA_LIBRARY_PATH", "/absent.so")
+    monkeypatch.setenv("SLURM_DRMAA_CONF", "/absent")
     assert [text.partition(":")[0] for text in doctor().values()] == ["problem"] * 3
     monkeypatch.setenv("DRMAA_LIBRARY_PATH", __file__)
     output = cli("doctor")[1]
@@ -45,7 +50,7 @@ def test_a_cluster_that_forgets_and_one_that_is_down(cluster, wrap):
 
 
 @pytest.mark.cluster("recorded")
-def test_accounting(cluster, wrap):
+def test_accounting_that_answers_and_accounting_that_is_down(cluster, wrap):
     assert doctor()["accounting"] == "ok: answers"
     wrap("sacct", "echo 'sacct: error: Problem talking to the database: Connection refused' >&2; exit 1")
     assert doctor()["accounting"].startswith("problem: sacct: error")

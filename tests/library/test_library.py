@@ -20,16 +20,21 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(autouse=True)
 def library_in_use(request, library, monkeypatch):
-    """For programs that the tests start: on the test's backend if it has one, else on the simulator."""
-    contact = request.getfixturevalue("contact") if "contact" in request.fixturenames else "sim"
+    """Point the programs that a test starts at the library, on the test's backend or else on the simulator."""
+    contact = "sim"
+    if "contact" in request.fixturenames:
+        contact = request.getfixturevalue("contact")
     monkeypatch.setenv("DRMAA_LIBRARY_PATH", library)
     monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", contact)
 
 
 @pytest.fixture(scope="module")
 def client(library, tmp_path_factory):
-    need(None if shutil.which("cc") else "no C compiler")
-    folder, program = os.path.dirname(library), tmp_path_factory.mktemp("c") / "client"
+    """The path of client.c's program, built against the library."""
+    if not shutil.which("cc"):
+        need("no C compiler")
+    folder = os.path.dirname(library)
+    program = tmp_path_factory.mktemp("c") / "client"
     flags = ["-Wall", "-Wextra", "-Werror", "-pthread", f"-I{folder}", f"-L{folder}", f"-Wl,-rpath,{folder}"]
     subprocess.run(["cc", HERE / "client.c", *flags, "-ldrmaa", "-o", program], check=True)
     return program
@@ -43,7 +48,8 @@ def test_all_36_functions_are_exported(library):
 
 def test_a_c_program_with_no_python_variables(client, contact):
     environment = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "SLURM_CONF": os.environ.get("SLURM_CONF", "")}
-    environment |= {name: os.environ[name] for name in {"SLURM_JWT"} & os.environ.keys()}
+    if "SLURM_JWT" in os.environ:
+        environment["SLURM_JWT"] = os.environ["SLURM_JWT"]
     if contact == "slurm":
         environment["PATH"] = os.path.dirname(shutil.which("sbatch")) + ":/usr/bin:/bin"
     done = subprocess.run([client, contact], env=environment, capture_output=True, text=True, timeout=120)
@@ -107,7 +113,10 @@ def test_a_failed_bulk_and_a_second_delete_do_not_crash_the_stock_package(stock)
 def test_threads_that_fail_at_once_get_their_own_codes(stock):
     def fail(index):
         try:
-            stock.Session.jobStatus("é" * index) if index % 2 else stock.Session.wait("1", -index - 2)
+            if index % 2:
+                stock.Session.jobStatus("é" * index)  # a malformed id
+            else:
+                stock.Session.wait("1", -index - 2)  # a timeout below -1
         except stock.errors.DrmaaException as error:
             return type(error)
 
@@ -148,7 +157,7 @@ def test_greenlets_share_a_session(contact):
     assert output_of(python(program)) == "0 1 2 3 4"
 
 
-def test_an_unmodified_engine(contact):
+def test_ruffus_runs_unmodified(contact):
     pipeline = """
         import drmaa, os
         from ruffus import merge, originate, pipeline_run

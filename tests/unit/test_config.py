@@ -1,3 +1,5 @@
+"""Reading slurm_drmaa.conf."""
+
 from pathlib import Path
 
 import pytest
@@ -8,11 +10,13 @@ from pydrmaa_slurm import config
 
 @pytest.fixture
 def conf(monkeypatch):
+    """The file that SLURM_DRMAA_CONF names, not yet written."""
     monkeypatch.setenv("SLURM_DRMAA_CONF", "site.conf")
     return Path("site.conf")
 
 
 def categories():
+    """Load the configuration, and return each category's options."""
     return {name: entry.value for name, entry in config.load().categories.items()}
 
 
@@ -26,7 +30,7 @@ def categories():
         'job_categories: {default: "-J a#1"}',
     ],
 )
-def test_shapes(conf, text):
+def test_the_syntax_of_existing_files_is_read(conf, text):
     conf.write_bytes(text.encode())
     assert categories() == {"default": "-J a#1"}
 

@@ -13,6 +13,7 @@ from pydrmaa_slurm.client.describe.timestamps import read_timestamp
 
 
 def describe(native="", **attributes):
+    """Return the descriptor of a template with these attributes."""
     return drmaa.explain(drmaa.JobTemplate(nativeSpecification=native, **attributes)).descriptor
 
 
@@ -30,7 +31,7 @@ def describe(native="", **attributes):
         ("-w n[1-3],n1 -c 2", 6, 2),
     ],
 )
-def test_min_cpus(native, min_cpus, per_node):
+def test_min_cpus_is_derived_from_the_options(native, min_cpus, per_node):
     descriptor = describe(native)
     assert (descriptor.min_cpus, descriptor.counts.min_cpus_per_node) == (min_cpus, per_node)
 
@@ -49,16 +50,14 @@ def test_the_specification_beats_attributes_which_beat_the_category():
     template.nativeSpecification = "-t 20 -n0 --mem-per-cpu=1 --share"
     explanation = drmaa.explain(template)
     seen = {field.name: (field.value, field.origin) for field in explanation.fields}
-    assert (
-        seen.items()
-        >= {
-            "account": ("lab", "category default"),
-            "name": ("attr", "attribute jobName"),
-            "time_limit": (20, "specification"),
-            "mem_per_cpu": (1, "specification"),
-            "min_cpus": (1, "derived"),
-        }.items()
-    )
+    expected = {
+        "account": ("lab", "category default"),
+        "name": ("attr", "attribute jobName"),
+        "time_limit": (20, "specification"),
+        "mem_per_cpu": (1, "specification"),
+        "min_cpus": (1, "derived"),
+    }
+    assert seen.items() >= expected.items()
     assert not seen.keys() & {"ntasks", "stderr", "mem_per_node", "exclusive"}
     assert (describe(jobCategory="big").partition, describe(jobCategory="big").account) == ("big", None)
 
@@ -66,7 +65,7 @@ def test_the_specification_beats_attributes_which_beat_the_category():
 @pytest.mark.parametrize(
     ("limit", "minutes"), [(90, 2), (b"3600", 60), ("1:30", 90), ("00:05", 5), (" 1:00:00 ", 60), ("1-0", 1440), (0, 0)]
 )
-def test_limits(limit, minutes):
+def test_a_hard_limit_is_rounded_up_to_minutes(limit, minutes):
     assert describe(hardWallclockTimeLimit=limit).time_limit == minutes
 
 
@@ -149,6 +148,6 @@ def test_a_backslash_in_a_native_path_turns_its_fields_off():
         ({"native": "--export-file=f", "jobEnvironment": {"A": "1"}}, 15, "put A in that file"),
     ],
 )
-def test_refusals(attributes, code, words):
+def test_a_bad_template_is_refused_with_its_code_and_cause(attributes, code, words):
     with pytest.raises(drmaa.DrmaaException, match=f"^code {code}: .*{words}"):
         describe(**attributes)
