@@ -11,7 +11,6 @@ from ..model.job_id import JobId
 
 _TAIL_BYTES = 4096
 _TAIL_LINES = 20
-_ID_FIELDS = {"A", "i", "j", "J"}  # the pattern fields that tell one job's files from another's
 
 
 def stream_patterns(job: JobDescriptor) -> tuple[str, str]:
@@ -30,7 +29,7 @@ def candidates(pattern: str, values: dict[str, int | str]) -> list[str] | None:
     with suppress(KeyError):
         return [patterns.expand(pattern, values)]
     known_letters = patterns.fields(pattern) & values.keys()
-    if not known_letters & _ID_FIELDS:
+    if not known_letters & patterns.ID_FIELDS:
         return None
 
     def field_as_glob(letter: str, width: int) -> str:

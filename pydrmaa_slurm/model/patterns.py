@@ -14,6 +14,7 @@ from ..const import PLACEHOLDER_INCR
 
 INDEX = PLACEHOLDER_INCR.decode()  # stands for %a in a working directory, which is not a pattern
 NO_INDEX = 4294967294  # what %a gives outside an array: Slurm's NO_VAL
+ID_FIELDS = frozenset("AijJ")  # the fields that hold the job's number, and so tell its files from other jobs'
 
 _SLURM_FIELD_OR_PERCENT = re.compile(r"(?P<field>%(?:%|[0-9]{0,2}[AaJjNnstuxbrS]))|%")
 _FIELD = re.compile(r"%([0-9]*)(.)")

@@ -11,8 +11,7 @@ from ...model.descriptor import JobDescriptor
 from ...model.file_names import known_fields
 from ...model.job_id import JobId
 
-_ID_FIELDS = {"A", "i", "j", "J"}  # the pattern fields that hold the job's number
-_TASK_FIELDS = {"a", "b", "i"}  # those that differ from task to task, and that the submitter can know
+_TASK_FIELDS = {"a", "b", "i"}  # the pattern fields that differ by task, and that the submitter can know
 
 
 def check_working_directory(job: JobDescriptor) -> None:
@@ -33,7 +32,7 @@ def check_working_directory(job: JobDescriptor) -> None:
 
 def folders_need_id(job: JobDescriptor) -> bool:
     """Return whether a log folder is named after the job's id, and so can be created only after submission."""
-    return any(patterns.fields(folder) & _ID_FIELDS for folder in _log_folders(job))
+    return any(patterns.fields(folder) & patterns.ID_FIELDS for folder in _log_folders(job))
 
 
 def create_log_folders(job: JobDescriptor, job_id: JobId | None = None) -> None:
