@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from native_spec_grammar.values.hosts import read_hosts
 
-from .backends.sim import backend
-from .backends.sim.records import Task
-from .backends.sim.running.processes import Processes
-from .backends.sim.running.runner import Ending, Runner
-from .backends.sim.running.scripted import Duration, Script, Scripted
-from .backends.sim.scheduler import Scheduler
+from .backends import sim as backend
 from .errors import InvalidArgumentException, InvalidJobException
 from .model.descriptor import JobDescriptor
 from .model.job_id import JobId
 from .model.status import JobStatus, Usage
 from .twin.arithmetic import members
 from .twin.cluster import Reservation
+from .twin.process_runner import Processes
+from .twin.scripted_runner import Duration, Script, Scripted
+from .twin.simulator import Scheduler
+from .twin.slurmctld.records import Task
+from .twin.slurmctld.runner import Ending, Runner
 
 START = 946_684_800  # the first second of 2000, so that any real start time or deadline is still to come
 _FAULTS = ("TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "CANCELLED")

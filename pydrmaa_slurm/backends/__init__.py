@@ -11,7 +11,7 @@ from .base import Backend
 __all__ = ["Backend", "connect", "default_contact"]
 
 ENTRY_POINT_GROUP = "pydrmaa_slurm.backends"
-_BUILT_IN = {"slurm": ".commands.backend", "sim": ".sim.backend", "rest": ".rest.backend"}
+_BUILT_IN = {"slurm": ".commands.backend", "sim": ".sim", "rest": ".rest.backend"}
 
 
 def default_contact() -> str:

@@ -12,9 +12,9 @@ from ..model.descriptor import JobDescriptor
 from ..template import JobTemplate
 
 if TYPE_CHECKING:
-    from ..backends.sim.backend import SimBackend
+    from ..backends.sim import SimBackend
     from ..policy import PolicySource, Site, Verdict
-    from ..twin.landing import Landing
+    from ..twin.slurmctld.landing import Landing
 
 _PLACEHOLDER_COMMAND = "COMMAND"
 _UNITS = {"mem_per_node": "MiB", "mem_per_cpu": "MiB", "mem_per_gpu": "MiB", "tmp_disk": "MiB"}
@@ -91,7 +91,7 @@ def explain(
     if not contact:
         return explain_on(job, policy, None if site is None else lambda _: site)
     from .. import backends
-    from ..backends.sim.backend import SimBackend
+    from ..backends.sim import SimBackend
 
     with closing(backends.connect(contact)) as backend:
         twin = backend if isinstance(backend, SimBackend) else None

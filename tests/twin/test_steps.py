@@ -8,7 +8,7 @@ import pytest
 from support.cluster import until
 from support.jobs import GATED, ending
 
-from pydrmaa_slurm.backends.sim import backend
+from pydrmaa_slurm.backends import sim as backend
 
 THREADED = "NodeName=t1 CoresPerSocket=2 ThreadsPerCore=2\nPartitionName=t Nodes=t1"
 

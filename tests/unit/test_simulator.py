@@ -10,7 +10,7 @@ import pytest
 from support.cluster import until
 from support.jobs import GATED, ending, output_of, python
 
-from pydrmaa_slurm.backends.sim import backend
+from pydrmaa_slurm.backends import sim as backend
 
 SLOTS = max(2, len(os.sched_getaffinity(0)))
 LEAVES_JOBS = """

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from native_spec_grammar import Binding
 
-from ....twin.arithmetic import bits_of, ceil_div, members
-from ....twin.cluster import Shape
-from ..running.variables import binding_list, entries_of
+from ..arithmetic import bits_of, ceil_div, members
+from ..cluster import Shape
+from ..slurmd.variables import binding_list, entries_of
 from .options import StepError
-from .placing import Part
+from .steps import Part
 
 _LABELS = {"none": "NONE", "rank": "RANK", "map_cpu": "MAP ", "mask_cpu": "MASK"}
 _LABELS |= {"rank_ldom": "LDRANK", "map_ldom": "LDMAP ", "mask_ldom": "LDMASK"}

@@ -11,17 +11,17 @@ import attrs
 from ...const import JobControlAction
 from ...model.job_id import JobId
 from ...model.status import USER_HOLD, JobStatus
-from ...twin.admission import Way
-from ...twin.allocating.pool import Placement
-from ...twin.cluster import Reservation
+from ..allocating.pool import Placement
+from ..cluster import Reservation
+from .admission import Way
 from .clock import Clock
-from .gate import Gate
+from .eligibility import Gate
+from .job_table import Registry
 from .models import Twin
 from .nodes import Nodes
 from .queue import Queue
 from .records import Run, Submission, Task
-from .registry import Registry
-from .running.runner import Ending, Runner
+from .runner import Ending, Runner
 
 _KILL_WAIT = 2  # seconds between SIGTERM and SIGKILL
 _REASONS = {"TIMEOUT": "TimeLimit", "NODE_FAIL": "NodeDown", "OUT_OF_MEMORY": "OutOfMemory", "DEADLINE": "DeadLine"}

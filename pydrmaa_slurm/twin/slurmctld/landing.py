@@ -6,10 +6,10 @@ import attrs
 
 from native_spec_grammar.values.hosts import ranges_of
 
+from ..allocating.pool import Holding, Pool
+from ..arithmetic import bits_of, members
+from ..cluster import Shape
 from .admission import Way
-from .allocating.pool import Holding, Pool
-from .arithmetic import bits_of, members
-from .cluster import Shape
 
 _PICTURED = 12  # nodes
 _KEY = "# this job's   . free   o other jobs'   s the system's   [ ] a socket's cores"

@@ -4,10 +4,10 @@ import socket
 from typing import NamedTuple
 
 from ...model.descriptor import JobDescriptor
-from ...twin.admission import Admission, Way
-from ...twin.arithmetic import UNLIMITED, ceil_div
-from ...twin.cluster import Cluster, Consumable, Memory, Partition, Reservation, Shape
-from ...twin.demand import Choice, Demand, Tasks
+from ..arithmetic import UNLIMITED, ceil_div
+from ..cluster import Cluster, Consumable, Memory, Partition, Reservation, Shape
+from ..demand import Choice, Demand, Tasks
+from .admission import Admission, Way
 from .records import Run
 
 HOST = socket.gethostname().partition(".")[0]

@@ -8,15 +8,15 @@ from contextlib import suppress
 
 from native_spec_grammar.values.hosts import ranges_of, read_hosts
 
-from ....errors import InvalidJobException
-from ....model import patterns
-from ....model.job_id import JobId
-from ....twin.arithmetic import UNLIMITED, members
-from ....twin.cluster import Stock
-from ..models import Grant, NodeGrant
-from ..records import Task
-from ..running.launch import streams
-from ..scheduler import Scheduler
+from ...errors import InvalidJobException
+from ...model import patterns
+from ...model.job_id import JobId
+from ..arithmetic import UNLIMITED, members
+from ..cluster import Stock
+from ..simulator import Scheduler
+from ..slurmctld.models import Grant, NodeGrant
+from ..slurmctld.records import Task
+from ..slurmd.launch import streams
 from .options import StepError
 
 _DETAILS, _ONE_LINE = ("-d", "-dd", "--details"), ("-o", "--oneliner")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..model.descriptor import JobDescriptor
-from .arithmetic import ceil_div
-from .cluster import Cluster, Shape
-from .demand import Demand
+from ...model.descriptor import JobDescriptor
+from ..arithmetic import ceil_div
+from ..cluster import Cluster, Shape
+from ..demand import Demand
 
 
 def shortage(demand: Demand, cluster: Cluster, job: JobDescriptor) -> str:

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ...forking import ForkSafe
-from ...model.job_id import JobId
-from .clock import Clock
-from .controller import Controller
-from .models import Twin
-from .running.runner import Runner
+from ..forking import ForkSafe
+from ..model.job_id import JobId
+from .slurmctld.clock import Clock
+from .slurmctld.controller import Controller
+from .slurmctld.models import Twin
+from .slurmctld.runner import Runner
 
 _TICK = 0.2  # seconds between looks at the wall clock
 

@@ -13,10 +13,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..records import Run, Task
-from ..scheduler import Scheduler
+from ..simulator import Scheduler
+from ..slurmctld.records import Run, Task
 
-_GUEST = os.path.join(os.path.dirname(__file__), "guest.py")
+_GUEST = os.path.join(os.path.dirname(__file__), "client.py")
 _RETRY = 0.05  # seconds between a waiting step's tries
 
 
@@ -75,8 +75,8 @@ class Desk:
     def _srun(self, guest: socket.socket, argv: list[str], environment: dict[str, str]) -> None:
         """The step holds its cores and GPUs until the guest hangs up."""
         from .options import StepError, read_options
-        from .placing import Step
         from .srun import step_tasks
+        from .steps import Step
 
         scheduler, model, number = self._scheduler, self._scheduler.model, environment.get("SLURM_JOB_ID", "")
         asked, command = read_options(argv, environment)

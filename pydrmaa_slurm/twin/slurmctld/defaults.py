@@ -5,12 +5,12 @@ from itertools import islice
 
 import attrs
 
-from ..model.descriptor import JobDescriptor
+from ...model.descriptor import JobDescriptor
+from ..arithmetic import UNLIMITED, bits_of, ceil_div, members
+from ..cluster import Cluster, Memory, Partition, Shape
+from ..conf.load import read_licenses
+from ..demand import Demand, Tasks
 from . import features
-from .arithmetic import UNLIMITED, bits_of, ceil_div, members
-from .cluster import Cluster, Memory, Partition, Shape
-from .conf.load import read_licenses
-from .demand import Demand, Tasks
 from .gres import gres_demands
 from .refusal import BAD_NODE_COUNT, refusal
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from native_spec_grammar import Constraint, Term
 
-from .demand import Choice
+from ..demand import Choice
 from .refusal import refusal
 
 

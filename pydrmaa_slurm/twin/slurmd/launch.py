@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import attrs
 
-from ....model import patterns
-from ....model.descriptor import JobDescriptor
-from ....model.file_names import known_fields
-from ....slurm.script import batch_script, launcher_streams, quote, script_opens
-from ..records import Origin, Task
-from .shepherd import Direct
+from ...model import patterns
+from ...model.descriptor import JobDescriptor
+from ...model.file_names import known_fields
+from ...slurm.script import batch_script, launcher_streams, quote, script_opens
+from ..slurmctld.records import Origin, Task
+from .stepd import Direct
 
 
 class Launch(NamedTuple):

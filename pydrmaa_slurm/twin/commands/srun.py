@@ -6,15 +6,15 @@ from typing import Any
 
 from native_spec_grammar import Binding, HostList
 
-from ....model import patterns
-from ....twin.arithmetic import bits_of, members
-from ....twin.layout import repeats
-from ..models import Twin
-from ..records import Task
-from ..running.launch import field_values
-from ..running.variables import GPU_VARIABLES, listed, prefixed
+from ...model import patterns
+from ..arithmetic import bits_of, members
+from ..layout import repeats
+from ..slurmctld.models import Twin
+from ..slurmctld.records import Task
+from ..slurmd.launch import field_values
+from ..slurmd.variables import GPU_VARIABLES, listed, prefixed
 from .binding import Bound, bind_cpus, bind_memory
-from .placing import Part
+from .steps import Part
 
 
 def step_tasks(

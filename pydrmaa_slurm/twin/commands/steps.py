@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
-from ....twin.arithmetic import UNLIMITED, bits_of, ceil_div, members
-from ....twin.layout import spread
-from ....twin.refusal import BAD_GRES
-from ..models import Grant, NodeGrant
+from ..arithmetic import UNLIMITED, bits_of, ceil_div, members
+from ..layout import spread
+from ..slurmctld.models import Grant, NodeGrant
+from ..slurmctld.refusal import BAD_GRES
 from .options import StepError
 
 MAX_TASKS = 4096  # each is a process of this machine

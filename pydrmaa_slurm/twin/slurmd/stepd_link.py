@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-_SHEPHERD = os.path.join(os.path.dirname(__file__), "shepherd.py")
+_SHEPHERD = os.path.join(os.path.dirname(__file__), "stepd.py")
 
 
 class Host:

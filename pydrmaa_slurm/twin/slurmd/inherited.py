@@ -2,9 +2,9 @@
 
 import os
 
-from ....model.descriptor import JobDescriptor
-from ....slurm.environment import CARRIER, TOKEN, current_umask, exported, passage
-from ..records import Origin
+from ...model.descriptor import JobDescriptor
+from ...slurm.environment import CARRIER, TOKEN, current_umask, exported, passage
+from ..slurmctld.records import Origin
 from .variables import GPU_VARIABLES
 
 _LOGIN_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "USER")

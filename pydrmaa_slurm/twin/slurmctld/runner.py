@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-from ....model.status import Usage
-from ..records import Run, Task
+from ...model.status import Usage
+from .records import Run, Task
 
 Whom = Literal["all", "command", "steps"]
 

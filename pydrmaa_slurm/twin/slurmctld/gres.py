@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..model.counts import Counts
-from ..model.descriptor import JobDescriptor
-from .cluster import Cluster, Partition
-from .demand import GresDemand
+from ...model.counts import Counts
+from ...model.descriptor import JobDescriptor
+from ..cluster import Cluster, Partition
+from ..demand import GresDemand
 from .refusal import BAD_GRES, refusal
 
 _SCOPES = {"gpus": "per_job", "gpus_per_node": "per_node", "gres": "per_node"}

@@ -6,12 +6,12 @@ import signal
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ....model.descriptor import JobDescriptor
-from ....model.status import Usage
-from ..clock import Timer
-from ..records import Run, Task
-from ..scheduler import Scheduler
-from .runner import Ending, Whom
+from ..model.descriptor import JobDescriptor
+from ..model.status import Usage
+from .simulator import Scheduler
+from .slurmctld.clock import Timer
+from .slurmctld.records import Run, Task
+from .slurmctld.runner import Ending, Whom
 
 Duration = float | tuple[float, float]  # seconds, or the bounds of a random number of them
 _SUCCESS = Ending(usage=Usage())

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
-from ....model.outcome import STREAM_ERROR
-from ....model.status import Usage
-from ..records import Run, Task
-from ..scheduler import Scheduler
-from ..steps.desk import Desk
-from . import launch
-from .host import Host
-from .runner import Ending, Whom
-from .variables import job_variables
+from ..model.outcome import STREAM_ERROR
+from ..model.status import Usage
+from .commands.server import Desk
+from .simulator import Scheduler
+from .slurmctld.records import Run, Task
+from .slurmctld.runner import Ending, Whom
+from .slurmd import launch
+from .slurmd.stepd_link import Host
+from .slurmd.variables import job_variables
 
 
 class Processes:

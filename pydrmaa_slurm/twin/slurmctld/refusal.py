@@ -1,6 +1,6 @@
 """The controller's refusals, in its words and with the cause beside them."""
 
-from ..policy.seam import Refusal
+from ...policy.seam import Refusal
 
 BAD_GRES = "Invalid generic resource (gres) specification"
 BAD_NODE_COUNT = "Node count specification invalid"

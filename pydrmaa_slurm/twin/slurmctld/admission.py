@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import attrs
 
-from ..errors import DeniedByDrmException
-from ..model.descriptor import JobDescriptor
-from .allocating.pool import Pool
-from .arithmetic import UNLIMITED
-from .cluster import Cluster, Partition
-from .demand import Demand
-from .demanding import demand_of, memory_problem
+from ...errors import DeniedByDrmException
+from ...model.descriptor import JobDescriptor
+from ..allocating.pool import Pool
+from ..arithmetic import UNLIMITED
+from ..cluster import Cluster, Partition
+from ..demand import Demand
+from .defaults import demand_of, memory_problem
 from .refusal import BAD_NODE_COUNT, BAD_TIME, DENIED, NO_SUCH_NODES, refusal
 from .shortage import shortage
 

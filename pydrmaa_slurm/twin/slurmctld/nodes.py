@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ...twin.admission import Way
-from ...twin.allocating.pool import Placement, Pool
-from ...twin.arithmetic import bits_of, ceil_div
-from ...twin.cluster import Cluster
+from ..allocating.pool import Placement, Pool
+from ..arithmetic import bits_of, ceil_div
+from ..cluster import Cluster
+from .admission import Way
 from .clock import Clock
 from .records import Run, Task
 

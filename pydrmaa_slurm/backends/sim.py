@@ -6,26 +6,26 @@ import math
 import os
 from collections.abc import Callable, Collection
 
-from ... import config
-from ...errors import DeniedByDrmException, DrmCommunicationException, InvalidContactStringException
-from ...model import patterns
-from ...model.counts import passed_on
-from ...model.descriptor import JobDescriptor
-from ...model.job_id import JobId
-from ...model.site import Site
-from ...policy import LuaPolicy, Refusal, enforce
-from ...slurm.messages import spelling_hints
-from ...twin.admission import Way
-from ...twin.conf.load import load_cluster
-from ...twin.landing import Landing, landing
-from ...twin.site import site_of
-from ..base import Backend, Statuses, Traits
-from .models import Boundless, Twin
-from .records import Submission
-from .running.launch import streams
-from .running.origin import Origins
-from .running.processes import Processes
-from .scheduler import Scheduler
+from .. import config
+from ..errors import DeniedByDrmException, DrmCommunicationException, InvalidContactStringException
+from ..model import patterns
+from ..model.counts import passed_on
+from ..model.descriptor import JobDescriptor
+from ..model.job_id import JobId
+from ..model.site import Site
+from ..policy import LuaPolicy, Refusal, enforce
+from ..slurm.messages import spelling_hints
+from ..twin.conf.load import load_cluster
+from ..twin.process_runner import Processes
+from ..twin.simulator import Scheduler
+from ..twin.site import site_of
+from ..twin.slurmctld.admission import Way
+from ..twin.slurmctld.landing import Landing, landing
+from ..twin.slurmctld.models import Boundless, Twin
+from ..twin.slurmctld.records import Submission
+from ..twin.slurmd.inherited import Origins
+from ..twin.slurmd.launch import streams
+from .base import Backend, Statuses, Traits
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ...twin.arithmetic import UNLIMITED
+from ..arithmetic import UNLIMITED
 
 T = TypeVar("T")
 

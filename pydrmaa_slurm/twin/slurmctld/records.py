@@ -11,8 +11,8 @@ from native_spec_grammar import Condition
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.status import JobStatus
-from ...twin.admission import Way
-from ...twin.allocating.pool import Holding, Placement
+from ..allocating.pool import Holding, Placement
+from .admission import Way
 from .clock import Timer
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from itertools import islice
 
 from native_spec_grammar import Binding
 
-from ....model import patterns
-from ....model.descriptor import JobDescriptor
-from ....twin.arithmetic import members
-from ....twin.layout import repeats, spread
-from ..models import HOST, Grant, Twin
-from ..records import Task
+from ...model import patterns
+from ...model.descriptor import JobDescriptor
+from ..arithmetic import members
+from ..layout import repeats, spread
+from ..slurmctld.models import HOST, Grant, Twin
+from ..slurmctld.records import Task
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 _FROM_OPTIONS = (

@@ -5,9 +5,9 @@ import heapq
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
-from ...twin.admission import Way
-from ...twin.allocating.pool import Placement
-from ...twin.cluster import Partition
+from ..allocating.pool import Placement
+from ..cluster import Partition
+from .admission import Way
 from .clock import Clock
 from .nodes import Nodes, Plan
 from .records import Submission
