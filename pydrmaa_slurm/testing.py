@@ -16,10 +16,10 @@ from .model.job_id import JobId
 from .model.status import JobStatus, Usage
 from .twin.arithmetic import members
 from .twin.cluster import Reservation
-from .twin.process_runner import Processes
-from .twin.scripted_runner import Duration, Script, Scripted
-from .twin.simulator import Scheduler
-from .twin.slurmctld.records import Task
+from .twin.process_runner import ProcessRunner
+from .twin.scripted_runner import Duration, ScriptedRunner, ScriptRule
+from .twin.simulator import Simulator
+from .twin.slurmctld.records import SimTask
 from .twin.slurmctld.runner import Ending, Runner
 
 START = 946_684_800  # the first second of 2000, so that any real start time or deadline is still to come
@@ -45,14 +45,14 @@ class SimCluster:
     """
 
     def __init__(self, conf: str | os.PathLike[str] | None = None, *, seed: int = 0, virtual: bool = True) -> None:
-        self._scripts: list[Script] = []
+        self._scripts: list[ScriptRule] = []
         model = backend.model_of(os.fspath(conf) if conf else "")
         backend.report_unmodelled(model)
 
-        def runner(scheduler: Scheduler) -> Runner:
-            return Scripted(scheduler, self._scripts, seed) if virtual else Processes(scheduler)
+        def runner(scheduler: Simulator) -> Runner:
+            return ScriptedRunner(scheduler, self._scripts, seed) if virtual else ProcessRunner(scheduler)
 
-        self._scheduler = Scheduler(model, runner, START if virtual else None)
+        self._scheduler = Simulator(model, runner, START if virtual else None)
         self.submitted: list[JobDescriptor] = []  # those that were accepted, in order; an array is one
         self._scheduler.controller.registry.on_add = self.submitted.append
         self._name = f"{backend.PRIVATE}{next(_numbers)}"
@@ -96,7 +96,7 @@ class SimCluster:
             raise InvalidArgumentException(f"the state must be one of {', '.join(_FAULTS)}, not {state!r}")
         given = (exit_code, signal, state) != (None, None, None)
         ending = Ending(exit_code or 0, int(signal or 0), usage=Usage(), state=(state or "").upper()) if given else None
-        self._scripts.append(Script(match, duration, ending, None if tasks is None else frozenset(tasks), chance))
+        self._scripts.append(ScriptRule(match, duration, ending, None if tasks is None else frozenset(tasks), chance))
 
     @property
     def now(self) -> float:
@@ -184,13 +184,13 @@ class SimCluster:
         if not self._scheduler.is_virtual:
             raise InvalidArgumentException(f"{what} needs a virtual clock, and this cluster has virtual=False")
 
-    def _task(self, job_id: str) -> Task:
+    def _task(self, job_id: str) -> SimTask:
         tasks = self._scheduler.controller.registry.tasks(JobId.parse(job_id))
         if len(tasks) != 1:
             raise InvalidJobException(f"job {job_id} is {'an array: name one of its tasks' if tasks else 'not known'}")
         return tasks[0]
 
-    def _running(self, job_id: str) -> Task:
+    def _running(self, job_id: str) -> SimTask:
         if not (task := self._task(job_id)).run:
             raise InvalidJobException(f"job {job_id} is not running but {task.status.state}; has it a duration?")
         return task

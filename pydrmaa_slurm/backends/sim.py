@@ -16,14 +16,14 @@ from ..model.site import Site
 from ..policy import LuaPolicy, Refusal, enforce
 from ..slurm.messages import spelling_hints
 from ..twin.conf.load import load_cluster
-from ..twin.process_runner import Processes
-from ..twin.simulator import Scheduler
+from ..twin.process_runner import ProcessRunner
+from ..twin.simulator import Simulator
 from ..twin.site import site_of
-from ..twin.slurmctld.admission import Way
+from ..twin.slurmctld.admission import PartitionCandidate
 from ..twin.slurmctld.landing import Landing, landing
-from ..twin.slurmctld.models import Boundless, Twin
-from ..twin.slurmctld.records import Submission
-from ..twin.slurmd.inherited import Origins
+from ..twin.slurmctld.models import ClusterModel, UnlimitedCluster
+from ..twin.slurmctld.records import SimJob
+from ..twin.slurmd.inherited import InheritedStateReader
 from ..twin.slurmd.launch import streams
 from .base import Backend, Statuses, Traits
 
@@ -32,14 +32,18 @@ log = logging.getLogger(__name__)
 _UNMODELLED_OPTIONS = {"batch", "core-spec", "gres-flags", "priority", "segment", "switches", "thread-spec"}
 _UNMODELLED_OPTIONS |= {"tres-per-task", "resources"}
 PRIVATE = "#"  # starts the name of a cluster that a test has made
-schedulers: dict[object, Scheduler] = {}  # jobs outlive a session, as they do on a cluster
+schedulers: dict[object, Simulator] = {}  # jobs outlive a session, as they do on a cluster
 
 
-def model_of(path: str) -> Twin:
-    return Twin(load_cluster(os.path.expanduser(path))) if path else Boundless(max(2, len(os.sched_getaffinity(0))))
+def model_of(path: str) -> ClusterModel:
+    return (
+        ClusterModel(load_cluster(os.path.expanduser(path)))
+        if path
+        else UnlimitedCluster(max(2, len(os.sched_getaffinity(0))))
+    )
 
 
-def report_unmodelled(model: Twin) -> None:
+def report_unmodelled(model: ClusterModel) -> None:
     for setting in model.cluster.unmodelled:
         log.warning("%s", setting)
 
@@ -53,7 +57,7 @@ def connect(argument: str) -> "SimBackend":
     key = (os.path.realpath(os.path.expanduser(name)), model.cluster.source) if name else None
     if key not in schedulers:
         report_unmodelled(model)
-        scheduler = Scheduler(model, Processes)
+        scheduler = Simulator(model, ProcessRunner)
         if schedulers.setdefault(key, scheduler) is scheduler:
             atexit.register(scheduler.close)
     return SimBackend(schedulers[key])
@@ -64,10 +68,10 @@ class SimBackend(Backend):
     is_local = True
     is_exact = True
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Simulator) -> None:
         self.scheduler = scheduler
         self._cluster = cluster = scheduler.model.cluster
-        self._origins = Origins(hides_gpus=scheduler.model.enforces)
+        self._origins = InheritedStateReader(hides_gpus=scheduler.model.enforces)
         self._listener: Callable[[Collection[JobId]], None] | None = None
         self._reported_options: set[str] = set()
         self.policy = None
@@ -76,7 +80,7 @@ class SimBackend(Backend):
             self.policy = LuaPolicy(cluster.lua_script, release=settings.policy_release, lua=settings.policy_lua)
         self._site: tuple[object, Site] = None, Site()  # with the reservations that it was made from
 
-    def admit(self, job: JobDescriptor) -> list[Way]:
+    def admit(self, job: JobDescriptor) -> list[PartitionCandidate]:
         if job.unknown_options:
             name = job.unknown_options[0].partition("=")[0]
             raise DeniedByDrmException(f"{name} is not an option that the simulator knows{spelling_hints(job)}")
@@ -102,7 +106,7 @@ class SimBackend(Backend):
         origin = None if scheduler.is_virtual else self._origins.of(job)
         with scheduler.changing(only_adding=True):
             job_id = JobId.of(number := scheduler.controller.take_number(), cluster=job.cluster)
-            scheduler.controller.add(Submission(number, job_id, job, ways, origin, begin, deadline))
+            scheduler.controller.add(SimJob(number, job_id, job, ways, origin, begin, deadline))
         return job_id
 
     def landing(self, job: JobDescriptor) -> Landing | None:

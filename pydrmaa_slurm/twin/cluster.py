@@ -19,7 +19,7 @@ class Consumable(NamedTuple):
     memory: bool = True
 
 
-class Stock(NamedTuple):
+class NodeGres(NamedTuple):
     """So many of a generic resource on one node."""
 
     name: str
@@ -36,7 +36,7 @@ class Shape:
     cores: int = 1  # of each socket
     threads: int = 1  # of each core, as far as Slurm counts them as CPUs
     memory: int = 1
-    gres: tuple[Stock, ...] = ()
+    gres: tuple[NodeGres, ...] = ()
     tmp_disk: int = 0
     weight: int = 1
     system_cores: int = 0  # the set that is kept from jobs

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import attrs
 
 from .arithmetic import UNLIMITED
-from .cluster import Memory, Partition, Stock
+from .cluster import Memory, NodeGres, Partition
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -41,7 +41,7 @@ class GresDemand(NamedTuple):
     memory: int = 0  # for each unit
     tasks: int = 0  # for each unit
 
-    def matches(self, stock: Stock) -> bool:
+    def matches(self, stock: NodeGres) -> bool:
         return stock.name == self.name and self.type in (None, stock.type)
 
     def cpus_for_unit(self, tasks: Tasks) -> int:
@@ -51,7 +51,7 @@ class GresDemand(NamedTuple):
         return self.per_job or self.per_node * nodes or self.per_socket * nodes * sockets or self.per_task * tasks
 
 
-class Choice(NamedTuple):
+class FeatureMatch(NamedTuple):
     """One way to meet a job's constraint."""
 
     nodes: int
@@ -72,7 +72,7 @@ class Demand:
     wanted_nodes: int = 1
     gres: tuple[GresDemand, ...] = ()
     licenses: Mapping[str, int] = attrs.Factory(dict)
-    choices: tuple[Choice, ...] = ()  # in order of preference
+    choices: tuple[FeatureMatch, ...] = ()  # in order of preference
     required: int = 0  # nodes
     contiguous: bool = False
     spread: bool = False

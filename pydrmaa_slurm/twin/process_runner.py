@@ -7,23 +7,23 @@ from typing import Any
 
 from ..model.outcome import STREAM_ERROR
 from ..model.status import Usage
-from .commands.server import Desk
-from .simulator import Scheduler
-from .slurmctld.records import Run, Task
+from .commands.server import CommandServer
+from .simulator import Simulator
+from .slurmctld.records import SimTask, TaskRun
 from .slurmctld.runner import Ending, Whom
 from .slurmd import launch
-from .slurmd.stepd_link import Host
+from .slurmd.stepd_link import StepdLink
 from .slurmd.variables import job_variables
 
 
-class Processes:
-    def __init__(self, scheduler: Scheduler) -> None:
+class ProcessRunner:
+    def __init__(self, scheduler: Simulator) -> None:
         self._scheduler = scheduler
-        self._link: tuple[Host, Desk] | None = None
+        self._link: tuple[StepdLink, CommandServer] | None = None
         self._inherited: Mapping[str, str] | None = None  # what the shepherd has
         self._counted = 0
 
-    def start(self, task: Task, run: Run) -> None:
+    def start(self, task: SimTask, run: TaskRun) -> None:
         (host, desk), model, origin = self._connect(), self._scheduler.model, task.submission.origin
         assert origin
         grant = model.grant(task.submission.job, run)
@@ -34,7 +34,7 @@ class Processes:
         variables = {**job_variables(task, grant, model), "PATH": path, **origin.own}
         host.request("start", task.number, _entries(variables), *launch.launching(task, origin, grant.nodes[0].name))
 
-    def signal(self, task: Task, number: int, whom: Whom = "all") -> None:
+    def signal(self, task: SimTask, number: int, whom: Whom = "all") -> None:
         host, desk = self._connect()
         if whom == "steps":
             desk.signal(task, number)
@@ -57,10 +57,10 @@ class Processes:
         for each in self._link or ():
             each.disown()
 
-    def _connect(self) -> tuple[Host, Desk]:
+    def _connect(self) -> tuple[StepdLink, CommandServer]:
         if not self._link:
-            host = Host(self._on_ends)
-            self._link = host, Desk(self._scheduler, host.spool)
+            host = StepdLink(self._on_ends)
+            self._link = host, CommandServer(self._scheduler, host.spool)
         return self._link
 
     def _on_ends(self, events: list[Any]) -> None:

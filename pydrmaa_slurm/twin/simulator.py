@@ -8,19 +8,19 @@ from contextlib import contextmanager
 
 from ..forking import ForkSafe
 from ..model.job_id import JobId
-from .slurmctld.clock import Clock
-from .slurmctld.controller import Controller
-from .slurmctld.models import Twin
+from .slurmctld.clock import SimClock
+from .slurmctld.controller import Slurmctld
+from .slurmctld.models import ClusterModel
 from .slurmctld.runner import Runner
 
 _TICK = 0.2  # seconds between looks at the wall clock
 
 
-class Scheduler(ForkSafe):
+class Simulator(ForkSafe):
     """Change `controller` only inside `with scheduler.changing()`, and read it only under `lock`."""
 
     def __init__(
-        self, model: Twin, runner: Callable[["Scheduler"], Runner], virtual_start: float | None = None
+        self, model: ClusterModel, runner: Callable[["Simulator"], Runner], virtual_start: float | None = None
     ) -> None:
         self.model, self._make_runner, self._virtual_start = model, runner, virtual_start
         self.is_virtual = virtual_start is not None
@@ -29,8 +29,8 @@ class Scheduler(ForkSafe):
         super().__init__()
 
     def _start_empty(self) -> None:
-        self.clock, self._runner = Clock(self._virtual_start), self._make_runner(self)
-        self.controller = Controller(self.model, self.clock, self._runner)
+        self.clock, self._runner = SimClock(self._virtual_start), self._make_runner(self)
+        self.controller = Slurmctld(self.model, self.clock, self._runner)
         self._ticking = self._closed = False
 
     def after_fork(self) -> None:
@@ -46,7 +46,7 @@ class Scheduler(ForkSafe):
         self._runner.close()
 
     @contextmanager
-    def changing(self, *, only_adding: bool = False) -> Iterator[Controller]:
+    def changing(self, *, only_adding: bool = False) -> Iterator[Slurmctld]:
         """Afterwards, whatever can start has started, and the listeners have been told."""
         with self.lock:
             yield self.controller

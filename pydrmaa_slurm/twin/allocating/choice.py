@@ -10,7 +10,7 @@ from .offers import Offer
 Offers = Mapping[int, Offer]  # by node, in order
 
 
-class Tally:
+class _Selection:
     """The nodes taken so far, and what the job still lacks."""
 
     def __init__(self, demand: Demand, offers: Offers, required: int) -> None:
@@ -81,7 +81,7 @@ def choose(demand: Demand, offers: Offers, required: int) -> dict[int, int] | No
     if any(number not in offers for number in members(required)) or len(offers) < demand.min_nodes:
         return None
     while True:
-        tally = Tally(demand, offers, required)
+        tally = _Selection(demand, offers, required)
         for number in members(required):
             tally.take(number)
         if demand.spread or demand.partition.least_loaded:
@@ -103,7 +103,7 @@ def _load(offer: Offer, demand: Demand) -> tuple[tuple[int, int], float]:
     return offer.rank, 0 if demand.spread else sum(offer.allocated.cores) / sum(offer.node.job_cores)
 
 
-def _take_runs(tally: Tally, required: int) -> None:
+def _take_runs(tally: _Selection, required: int) -> None:
     """Of the runs of neighbouring nodes, take the smallest that is enough; failing that the largest, and go on."""
     offers, contiguous = tally.offers, tally.demand.contiguous
     grouped = groupby(enumerate(offers), lambda pair: (pair[1] - pair[0], contiguous or offers[pair[1]].rank))

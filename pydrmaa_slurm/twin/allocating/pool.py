@@ -11,10 +11,10 @@ import attrs
 
 from ..arithmetic import UNLIMITED, bits_of, members
 from ..cluster import Cluster, Partition
-from ..demand import Choice, Demand
+from ..demand import Demand, FeatureMatch
 from .choice import Offers, choose
 from .offers import Offer, offer
-from .shares import Share, divide
+from .shares import NodeShare, divide
 from .usable import Use
 
 FEW_NODES = 16  # with more that suit a job, a busy cluster offers it only those that fit best
@@ -24,10 +24,10 @@ _REMEMBERED = 128
 class Placement(NamedTuple):
     demand: Demand
     nodes: int
-    shares: Mapping[int, Share]  # by node, in order
+    shares: Mapping[int, NodeShare]  # by node, in order
 
 
-class Holding(NamedTuple):
+class CoresAndGpus(NamedTuple):
     """A share, as sets of cores and GPUs."""
 
     cores: int
@@ -39,7 +39,7 @@ class Pool:
         self.cluster = cluster
         nothing = {shape: Use.nothing(shape) for shape in cluster.kinds}
         self.uses = [nothing[shape] for shape in cluster.shapes]
-        self.held = [Holding(shape.system_cores, 0) for shape in cluster.shapes]
+        self.held = [CoresAndGpus(shape.system_cores, 0) for shape in cluster.shapes]
         self.licenses: Counter[str] = Counter()
         self.jobs = 0
         self.free_cpus = sum(shape.cpus for shape in cluster.shapes)
@@ -83,7 +83,7 @@ class Pool:
         """Slurm's test at submission stops short of dividing the job among the nodes."""
         return any(choose(demand, offers, required) for offers, required in self._candidates(demand, 0))
 
-    def take(self, placement: Placement) -> dict[int, Holding]:
+    def take(self, placement: Placement) -> dict[int, CoresAndGpus]:
         """The lowest free cores of each socket, and the lowest free GPUs of each type."""
         holdings = {}
         for number, share in placement.shares.items():
@@ -95,11 +95,11 @@ class Pool:
                 if stock.name == "gpu":
                     gpus |= _lowest(((1 << stock.number) - 1) << first & ~held.gpus, count)
                     first += stock.number
-            holdings[number] = Holding(cores, gpus)
+            holdings[number] = CoresAndGpus(cores, gpus)
         self._change(placement, holdings, 1)
         return holdings
 
-    def release(self, placement: Placement, holdings: Mapping[int, Holding]) -> None:
+    def release(self, placement: Placement, holdings: Mapping[int, CoresAndGpus]) -> None:
         self._change(placement, holdings, -1)
         still_useless = ~placement.nodes
         self._useless = {demand: nodes & still_useless for demand, nodes in self._useless.items()}
@@ -107,7 +107,7 @@ class Pool:
     def emptiest(self, nodes: int) -> Iterator[int]:
         return self._in_order(nodes, UNLIMITED)
 
-    def _change(self, placement: Placement, holdings: Mapping[int, Holding], sign: int) -> None:
+    def _change(self, placement: Placement, holdings: Mapping[int, CoresAndGpus], sign: int) -> None:
         demand, combine = placement.demand, add if sign > 0 else sub
         partition = demand.partition
         takes_cores = partition.consumable.unit or demand.tasks.whole_node
@@ -127,7 +127,9 @@ class Pool:
                 for stock, busy, count in zip(shape.gres, before.gres, share.use.gres, strict=True)
             )
             self.uses[number] = Use(cores, before.memory + sign * share.use.memory, gres)
-            self.held[number] = Holding(held.cores ^ own.cores if takes_cores else held.cores, held.gpus ^ own.gpus)
+            self.held[number] = CoresAndGpus(
+                held.cores ^ own.cores if takes_cores else held.cores, held.gpus ^ own.gpus
+            )
             was_free = shape.cpus - sum(before.cores) * shape.threads
             is_free = shape.cpus - sum(cores) * shape.threads
             self._by_free_cpus[was_free] ^= 1 << number
@@ -193,7 +195,7 @@ def _sizes(largest: int, first: int) -> tuple[int, ...]:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _alone(demand: Demand, only: Offer) -> Share | None:
+def _alone(demand: Demand, only: Offer) -> NodeShare | None:
     rooms = choose(demand, {0: only}, 0)
     shares = rooms and divide(demand, (only,), (rooms[0],))
     return shares[0] if shares else None
@@ -206,7 +208,7 @@ def _lowest(bits: int, count: int) -> int:
     return bits ^ rest
 
 
-def _required(demand: Demand, choice: Choice, offers: Offers) -> int | None:
+def _required(demand: Demand, choice: FeatureMatch, offers: Offers) -> int | None:
     """The nodes named, and those that make up the counts in the constraint."""
     required, counted = demand.required, 0
     for nodes, count in choice.counted:

@@ -11,14 +11,14 @@ from .offers import Offer
 from .usable import Use
 
 
-class Share(NamedTuple):
+class NodeShare(NamedTuple):
     use: Use
     cpus: int  # as the job is told
     charged_cpus: int  # with the threads that it may not use
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def divide(demand: Demand, offers: tuple[Offer, ...], rooms: tuple[int, ...]) -> tuple[Share, ...] | None:
+def divide(demand: Demand, offers: tuple[Offer, ...], rooms: tuple[int, ...]) -> tuple[NodeShare, ...] | None:
     """None if these nodes turn out not to have enough."""
     tasks, cpus = _lay_out_tasks(demand, offers, rooms)
     picked = [pick_cores(demand, offer, wanted) for offer, wanted in zip(offers, cpus, strict=True)]
@@ -115,7 +115,7 @@ def _spread_gres(
     return units
 
 
-def _share(demand: Demand, offer: Offer, cores: tuple[int, ...], cpus: int, units: Sequence[int]) -> Share | None:
+def _share(demand: Demand, offer: Offer, cores: tuple[int, ...], cpus: int, units: Sequence[int]) -> NodeShare | None:
     node, tasks, consumable = offer.node, demand.tasks, demand.partition.consumable
     threads = min(node.threads, tasks.threads_per_core or node.threads)
     charged = cpus
@@ -136,4 +136,4 @@ def _share(demand: Demand, offer: Offer, cores: tuple[int, ...], cpus: int, unit
     memory = (memory or (size * cpus if per_cpu else size or node.memory)) if consumable.memory else 0
     if memory > node.memory - offer.allocated.memory:
         return None
-    return Share(Use(cores, memory, tuple(gres)), cpus, charged)
+    return NodeShare(Use(cores, memory, tuple(gres)), cpus, charged)

@@ -13,7 +13,7 @@ from ..arithmetic import bits_of, ceil_div, members
 from ..cluster import Shape
 from ..slurmd.variables import binding_list, entries_of
 from .options import StepError
-from .steps import Part
+from .steps import StepNode
 
 _LABELS = {"none": "NONE", "rank": "RANK", "map_cpu": "MAP ", "mask_cpu": "MASK"}
 _LABELS |= {"rank_ldom": "LDRANK", "map_ldom": "LDMAP ", "mask_ldom": "LDMASK"}
@@ -21,7 +21,7 @@ _MEMORY_LABELS = {"none": "NONE", "rank": "RANK", "local": "LOC", "map_mem": "MA
 _UNBOUND = "Application launch failed: Unable to satisfy cpu bind request"
 
 
-class Bound(NamedTuple):
+class TaskBindings(NamedTuple):
     """For the tasks on one node."""
 
     masks: list[int]  # 0 is no binding
@@ -29,7 +29,7 @@ class Bound(NamedTuple):
     label: str  # the start of the report, or nothing if it is not wanted
 
 
-def bind_cpus(binding: Binding, asked: Mapping[str, Any], part: Part, *, block: bool, strict: bool) -> Bound:
+def bind_cpus(binding: Binding, asked: Mapping[str, Any], part: StepNode, *, block: bool, strict: bool) -> TaskBindings:
     """With `strict`, a binding may not reach outside the step's CPUs."""
     shape, count, kind = part.node.shape, len(part.tasks), binding.type
     own, everything = _cpus_of(part.cores, shape), (1 << shape.sockets * shape.cores * shape.threads) - 1
@@ -55,10 +55,10 @@ def bind_cpus(binding: Binding, asked: Mapping[str, Any], part: Part, *, block: 
         domains = [list(members(entry)) if kind == "mask_ldom" else [entry] for entry in entries or range(count)]
         masks = [_cpus_of(sum({shape.socket(each % shape.sockets) for each in some}), shape) for some in domains]
     label = f"cpu-bind={_LABELS[kind]}" if "verbose" in binding.flags else ""
-    return Bound(masks, _variables("CPU", binding, kind, listed), label)
+    return TaskBindings(masks, _variables("CPU", binding, kind, listed), label)
 
 
-def bind_memory(binding: Binding, part: Part, cpu_masks: list[int]) -> Bound:
+def bind_memory(binding: Binding, part: StepNode, cpu_masks: list[int]) -> TaskBindings:
     """Only reported: memory is not really bound."""
     shape, kind, everything = part.node.shape, binding.type or "none", (1 << part.node.shape.sockets) - 1
     entries = cycle(entries_of(binding) or range(len(part.tasks)))
@@ -76,7 +76,7 @@ def bind_memory(binding: Binding, part: Part, cpu_masks: list[int]) -> Bound:
         raise StepError(f"{part.node.name} has no NUMA node above {shape.sockets - 1} (--mem-bind={binding})")
     mode = " PREFER " if "prefer" in binding.flags and kind != "none" else "="
     label = f"mem-bind{mode}{_MEMORY_LABELS[kind]}" if "verbose" in binding.flags else ""
-    return Bound(masks, _variables("MEM", binding, kind, binding_list(binding)), label)
+    return TaskBindings(masks, _variables("MEM", binding, kind, binding_list(binding)), label)
 
 
 def _variables(what: str, binding: Binding, kind: str, listed: str) -> dict[str, str]:
@@ -98,7 +98,7 @@ def _cpus_of(cores: int, shape: Shape) -> int:
     return sum(((1 << shape.threads) - 1) << core * shape.threads for core in members(cores))
 
 
-def _by_level(level: str | None, asked: Mapping[str, Any], part: Part, own: int, block: bool) -> list[int] | None:
+def _by_level(level: str | None, asked: Mapping[str, Any], part: StepNode, own: int, block: bool) -> list[int] | None:
     """None if the tasks cannot be told apart, and so share all of the step's CPUs."""
     shape, count, size = part.node.shape, len(part.tasks), asked.get("cpus_per_task", 1)
     if level is None:  # bind only if the tasks exactly fill the sockets, the cores or the threads

@@ -25,7 +25,7 @@ def inherited_environment() -> dict[str, str]:
         return dict(entry.partition("=")[::2] for entry in os.fsdecode(file.read()).split("\0") if "=" in entry[1:])
 
 
-class Step:
+class StepLauncher:
     def __init__(self, plan: dict[str, Any], environment: dict[str, str]) -> None:
         self.plan = plan
         self.running: dict[int, dict[str, Any]] = {}  # tasks by process id
@@ -155,7 +155,7 @@ def main() -> int:
         if "tasks" not in reply:
             sys.stdout.buffer.write(os.fsencode(reply.get("output", "")))
             return int("errors" in reply)
-        step = Step(reply, environment)
+        step = StepLauncher(reply, environment)
         try:
             return step.run(link)
         except OSError as error:

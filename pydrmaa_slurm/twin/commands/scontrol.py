@@ -12,17 +12,17 @@ from ...errors import InvalidJobException
 from ...model import patterns
 from ...model.job_id import JobId
 from ..arithmetic import UNLIMITED, members
-from ..cluster import Stock
-from ..simulator import Scheduler
-from ..slurmctld.models import Grant, NodeGrant
-from ..slurmctld.records import Task
+from ..cluster import NodeGres
+from ..simulator import Simulator
+from ..slurmctld.models import JobResources, NodeResources
+from ..slurmctld.records import SimTask
 from ..slurmd.launch import streams
 from .options import StepError
 
 _DETAILS, _ONE_LINE = ("-d", "-dd", "--details"), ("-o", "--oneliner")
 
 
-def scontrol(argv: Sequence[str], environment: Mapping[str, str], scheduler: Scheduler) -> str:
+def scontrol(argv: Sequence[str], environment: Mapping[str, str], scheduler: Simulator) -> str:
     verb, entity, name, *_ = [
         *" ".join(word for word in argv if word[:1] != "-").replace("=", " ", 1).split(),
         "",
@@ -42,7 +42,7 @@ def scontrol(argv: Sequence[str], environment: Mapping[str, str], scheduler: Sch
     return "".join(separator.join(_lines(task, scheduler, details)) + end for task in _tasks(name, scheduler))
 
 
-def _tasks(name: str, scheduler: Scheduler) -> list[Task]:
+def _tasks(name: str, scheduler: Simulator) -> list[SimTask]:
     if not name:
         return [task for each in scheduler.controller.registry.submissions.values() for task in each.tasks.values()]
     with suppress(InvalidJobException):
@@ -54,10 +54,12 @@ def _tasks(name: str, scheduler: Scheduler) -> list[Task]:
     raise StepError("Invalid job id specified")
 
 
-def _lines(task: Task, scheduler: Scheduler, details: bool) -> Iterator[str]:
+def _lines(task: SimTask, scheduler: Simulator, details: bool) -> Iterator[str]:
     submission, job, run, status = task.submission, task.submission.job, task.run, scheduler.controller.status(task)
     way, counts = run.way if run else submission.ways[0], job.counts
-    grant = scheduler.model.grant(job, run) if run else Grant([], counts.cpus_per_task or 1, way.demand.tasks.memory)
+    grant = (
+        scheduler.model.grant(job, run) if run else JobResources([], counts.cpus_per_task or 1, way.demand.tasks.memory)
+    )
     nodes = len(grant.nodes) or counts.min_nodes or 1
     cpus = sum(node.charged_cpus for node in grant.nodes) or counts.min_cpus
     memory = sum(node.memory for node in grant.nodes)
@@ -112,10 +114,10 @@ def _lines(task: Task, scheduler: Scheduler, details: bool) -> Iterator[str]:
         yield "TresPerNode=" + ",".join(f"gres:{item}" for item in job.gres.text.split(","))
 
 
-def _gpus(node: NodeGrant) -> Iterator[str]:
+def _gpus(node: NodeResources) -> Iterator[str]:
     first = 0
     for stock in [each for each in node.shape.gres if each.name == "gpu"] or [
-        Stock("gpu", None, node.gpus.bit_length())
+        NodeGres("gpu", None, node.gpus.bit_length())
     ]:
         if ids := [index for index in members(node.gpus) if first <= index < first + stock.number]:
             yield f"gpu:{f'{stock.type}:' if stock.type else ''}{len(ids)}(IDX:{ranges_of(ids)})"

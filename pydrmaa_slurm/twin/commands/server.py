@@ -13,17 +13,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..simulator import Scheduler
-from ..slurmctld.records import Run, Task
+from ..simulator import Simulator
+from ..slurmctld.records import SimTask, TaskRun
 
 _GUEST = os.path.join(os.path.dirname(__file__), "client.py")
 _RETRY = 0.05  # seconds between a waiting step's tries
 
 
-class Desk:
-    def __init__(self, scheduler: Scheduler, spool: str) -> None:
+class CommandServer:
+    def __init__(self, scheduler: Simulator, spool: str) -> None:
         self._scheduler = scheduler
-        self._steps: dict[Run, dict[socket.socket, list[Any]]] = defaultdict(dict)
+        self._steps: dict[TaskRun, dict[socket.socket, list[Any]]] = defaultdict(dict)
         self._server = socket.socket(socket.AF_UNIX)
         self._server.settimeout(None)
         self._server.bind("")  # a free abstract name, because a path could be too long
@@ -36,7 +36,7 @@ class Desk:
                 file.write(os.fsencode(f'#!/bin/bash -p\nexec {guest} "$@"\n'))
         threading.Thread(target=self._serve, name="pydrmaa-slurm-sim", daemon=True).start()
 
-    def signal(self, task: Task, number: int) -> None:
+    def signal(self, task: SimTask, number: int) -> None:
         for guest in self._steps.get(task.run, ()) if task.run else ():
             with suppress(OSError):
                 guest.send(bytes([number]), socket.MSG_NOSIGNAL | socket.MSG_DONTWAIT)
@@ -76,7 +76,7 @@ class Desk:
         """The step holds its cores and GPUs until the guest hangs up."""
         from .options import StepError, read_options
         from .srun import step_tasks
-        from .steps import Step
+        from .steps import StepPlacer
 
         scheduler, model, number = self._scheduler, self._scheduler.model, environment.get("SLURM_JOB_ID", "")
         asked, command = read_options(argv, environment)
@@ -84,7 +84,7 @@ class Desk:
         if not (task and (run := task.run)):
             raise StepError(f"SLURM_JOB_ID={number} is not a running job of the simulator")
         grant, pack = model.grant(task.submission.job, run), "pack_nodes" in model.cluster.select_flags
-        step = Step({"overcommit": task.submission.job.overcommit, **asked}, task.number, grant, pack)
+        step = StepPlacer({"overcommit": task.submission.job.overcommit, **asked}, task.number, grant, pack)
         try:
             while True:
                 with scheduler.lock:

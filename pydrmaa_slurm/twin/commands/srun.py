@@ -9,16 +9,16 @@ from native_spec_grammar import Binding, HostList
 from ...model import patterns
 from ..arithmetic import bits_of, members
 from ..layout import repeats
-from ..slurmctld.models import Twin
-from ..slurmctld.records import Task
+from ..slurmctld.models import ClusterModel
+from ..slurmctld.records import SimTask
 from ..slurmd.launch import field_values
 from ..slurmd.variables import GPU_VARIABLES, listed, prefixed
-from .binding import Bound, bind_cpus, bind_memory
-from .steps import Part
+from .binding import TaskBindings, bind_cpus, bind_memory
+from .steps import StepNode
 
 
 def step_tasks(
-    asked: Mapping[str, Any], parts: Sequence[Part], job: Task, step: int, model: Twin
+    asked: Mapping[str, Any], parts: Sequence[StepNode], job: SimTask, step: int, model: ClusterModel
 ) -> Iterator[dict[str, object]]:
     """A variable whose value is None is to be unset."""
     total, layout = sum(len(part.tasks) for part in parts), repeats(len(part.tasks) for part in parts)
@@ -57,21 +57,21 @@ def step_tasks(
             }
 
 
-def _bindings(asked: Mapping[str, Any], part: Part, model: Twin) -> tuple[Bound, Bound]:
-    cpus = memory = Bound([0] * len(part.tasks), {}, "")
+def _bindings(asked: Mapping[str, Any], part: StepNode, model: ClusterModel) -> tuple[TaskBindings, TaskBindings]:
+    cpus = memory = TaskBindings([0] * len(part.tasks), {}, "")
     if binding := asked.get("cpu_bind") or (model.cluster.binds_tasks and Binding("", None, (), frozenset())):
         block = "core_default_dist_block" in model.cluster.select_flags
         cpus = bind_cpus(binding, asked, part, block=block, strict=model.enforces)
     return cpus, bind_memory(asked["mem_bind"], part, cpus.masks) if "mem_bind" in asked else memory
 
 
-def _report(bound: Bound, part: Part, local_id: int) -> tuple[str, str]:
+def _report(bound: TaskBindings, part: StepNode, local_id: int) -> tuple[str, str]:
     """The text before the process id, and after it."""
     before = f"{bound.label} - {part.node.name}, task {part.tasks[local_id]:2} {local_id:2} ["
     return before, f"]: mask 0x{bound.masks[local_id]:x}{'' if bound.label.endswith('NONE') else ' set'}\n"
 
 
-def _gpu_variables(asked: Mapping[str, Any], part: Part, local_id: int) -> dict[str, str | None]:
+def _gpu_variables(asked: Mapping[str, Any], part: StepNode, local_id: int) -> dict[str, str | None]:
     visible = part.gpus
     if each := asked.get("gpus_per_task") and asked["gpus_per_task"].count("gpu"):
         visible = bits_of(list(members(visible))[local_id * each : (local_id + 1) * each])

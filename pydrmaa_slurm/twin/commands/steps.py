@@ -6,27 +6,27 @@ from typing import Any, NamedTuple
 
 from ..arithmetic import UNLIMITED, bits_of, ceil_div, members
 from ..layout import spread
-from ..slurmctld.models import Grant, NodeGrant
+from ..slurmctld.models import JobResources, NodeResources
 from ..slurmctld.refusal import BAD_GRES
 from .options import StepError
 
 MAX_TASKS = 4096  # each is a process of this machine
 
 
-class Part(NamedTuple):
+class StepNode(NamedTuple):
     """A step on one node."""
 
     place: int  # among the job's nodes
-    node: NodeGrant
+    node: NodeResources
     tasks: list[int]
     cores: int
     gpus: int
 
 
-class Step:
+class StepPlacer:
     """Raises StepError for one that its job could never hold."""
 
-    def __init__(self, asked: Mapping[str, Any], job: int, grant: Grant, pack: bool) -> None:
+    def __init__(self, asked: Mapping[str, Any], job: int, grant: JobResources, pack: bool) -> None:
         self._asked, self._job, self._nodes = asked, job, grant.nodes
         self._ntasks: int = asked.get("ntasks", 0)
         self._size: int = asked.get("cpus_per_task", 1)
@@ -46,7 +46,7 @@ class Step:
             lacks_gpus = self._gpus(self._ntasks, 1) > sum(gpus) or self._gpus(1, self._fewest) > max(gpus)
             raise self._cannot(BAD_GRES if lacks_gpus else "More processors requested than permitted")
 
-    def place(self, busy: Sequence[Part]) -> list[Part] | None:
+    def place(self, busy: Sequence[StepNode]) -> list[StepNode] | None:
         """None if it must wait for other steps."""
         free = list(self._nodes)
         for part in () if self._asked.get("overlap") else busy:
@@ -68,7 +68,7 @@ class Step:
             if wanted > node.gpus.bit_count():
                 return None
             gpus = bits_of(islice(members(node.gpus), wanted)) if wanted or self._declines_gres else node.gpus
-            parts.append(Part(place, node, tasks, self._cores(node, len(tasks)), gpus))
+            parts.append(StepNode(place, node, tasks, self._cores(node, len(tasks)), gpus))
         return parts
 
     def _cannot(self, why: str) -> StepError:
@@ -95,7 +95,7 @@ class Step:
         others = [] if len(named) >= self._fewest else [place for place in places if names[place] not in named]
         return [place for place in places if names[place] in named] + others
 
-    def _suits(self, free: NodeGrant, whole: NodeGrant) -> bool:
+    def _suits(self, free: NodeResources, whole: NodeResources) -> bool:
         tasks = self._per_node or (self._most == 1 and self._ntasks) or 1
         return (
             bool(free.cores if self._is_exact else free.cores == whole.cores)
@@ -103,10 +103,10 @@ class Step:
             and free.gpus.bit_count() >= self._gpus(1, self._fewest)
         )
 
-    def _threads(self, node: NodeGrant) -> int:
+    def _threads(self, node: NodeResources) -> int:
         return int(min(node.shape.threads, self._asked.get("threads_per_core", UNLIMITED)))
 
-    def _capacity(self, free: NodeGrant) -> int:
+    def _capacity(self, free: NodeResources) -> int:
         """In tasks."""
         return min(free.cpus, free.cores.bit_count() * self._threads(free)) // self._size
 
@@ -118,7 +118,7 @@ class Step:
         shares = self._gpus_in("gpus_per_task") * tasks, ceil_div(self._gpus_in("gpus"), nodes)
         return 0 if self._declines_gres else max(self._gpus_in("gres"), self._gpus_in("gpus_per_node"), *shares)
 
-    def _cores(self, node: NodeGrant, tasks: int) -> int:
+    def _cores(self, node: NodeResources, tasks: int) -> int:
         if not self._is_exact:
             return node.cores
         size, threads, shape = self._size, self._threads(node), node.shape

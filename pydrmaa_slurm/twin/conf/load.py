@@ -14,9 +14,9 @@ from ...errors import DrmsInitException
 from ..arithmetic import UNLIMITED
 from ..cluster import Cluster, Partition, Reservation
 from . import unmodelled
-from .nodes import Nodes, with_defaults
+from .nodes import NodeTable, with_defaults
 from .partitions import read_partition, select_parameters, select_plugin
-from .syntax import Reader, Settings
+from .syntax import ConfEntries, ConfReader
 
 _KEYS = {
     "nodename": "nodename nodehostname nodeaddr bcastaddr port boards sockets socketsperboard corespersocket"
@@ -46,11 +46,11 @@ def read_licenses(text: str) -> dict[str, int]:
 
 def load_cluster(path: str) -> Cluster:
     """Raises DrmsInitException, with file and line."""
-    reader, general = Reader(), Settings()
-    lines: dict[str, list[Settings]] = {kind: [] for kind in _KEYS}
+    reader, general = ConfReader(), ConfEntries()
+    lines: dict[str, list[ConfEntries]] = {kind: [] for kind in _KEYS}
     for line in reader.lines(path):
         _sort_out(line, general, lines)
-    nodes = Nodes(lines["nodename"], lines["nodeset"], lines["downnodes"])
+    nodes = NodeTable(lines["nodename"], lines["nodeset"], lines["downnodes"])
     partition_lines = list(with_defaults(lines["partitionname"], "partitionname"))
     partitions: dict[str, Partition] = {}
     for line in partition_lines:
@@ -60,7 +60,7 @@ def load_cluster(path: str) -> Cluster:
     if not nodes.names or not partitions:
         raise DrmsInitException(f"{path} has no {'PartitionName' if nodes.names else 'NodeName'} line")
 
-    def beside(name: str) -> list[Settings]:
+    def beside(name: str) -> list[ConfEntries]:
         other = os.path.join(os.path.dirname(path), name)
         return list(reader.lines(other)) if os.path.exists(other) else []
 
@@ -108,7 +108,7 @@ def load_cluster(path: str) -> Cluster:
     )
 
 
-def _sort_out(line: Settings, general: Settings, lines: dict[str, list[Settings]]) -> None:
+def _sort_out(line: ConfEntries, general: ConfEntries, lines: dict[str, list[ConfEntries]]) -> None:
     """NodeName and its like take the rest of their line."""
     keys = list(line)
     first = next((index for index, key in enumerate(keys) if key in _KEYS), len(keys))
@@ -121,12 +121,12 @@ def _sort_out(line: Settings, general: Settings, lines: dict[str, list[Settings]
         lines[kind].append(line)
 
 
-def _reservations(lines: list[Settings], nodes: Nodes) -> Iterator[Reservation]:
+def _reservations(lines: list[ConfEntries], nodes: NodeTable) -> Iterator[Reservation]:
     """As `scontrol show reservation` prints them, on one line each or on several."""
-    records: list[Settings] = []
+    records: list[ConfEntries] = []
     for line in lines:
         if "reservationname" in line:
-            records.append(Settings())
+            records.append(ConfEntries())
         elif not records:
             next(iter(line.values())).refuse("expected ReservationName first")
         records[-1].update({key: setting for key, setting in line.items() if setting.text != "(null)"})
@@ -140,6 +140,6 @@ def _reservations(lines: list[Settings], nodes: Nodes) -> Iterator[Reservation]:
         yield Reservation(record.text("reservationname"), nodes.named(record, "nodes"), start, end, partition, texts)
 
 
-def _moment(record: Settings, key: str) -> float | None:
+def _moment(record: ConfEntries, key: str) -> float | None:
     moment = record[key].read(MOMENT.read, MOMENT.expects) if key in record else None
     return moment.epoch(time.time()) if isinstance(moment, Moment) else None

@@ -10,8 +10,8 @@ from native_spec_grammar.values.arrays import read_array
 from native_spec_grammar.values.gres import GRES, GresList
 
 from ..arithmetic import bits_of
-from ..cluster import Shape, Stock
-from .syntax import Settings
+from ..cluster import NodeGres, Shape
+from .syntax import ConfEntries
 
 MAX_NODES = 65_536  # as in Slurm
 MAX_CPUS = 65_533
@@ -21,21 +21,21 @@ _OUT_OF_SERVICE = ("DOWN", "DRAIN", "FAIL", "FAILING", "FUTURE")
 _SYNONYMS = {"procs": "cpus", "feature": "features"}
 
 
-def with_defaults(lines: Iterable[Settings], key: str) -> Iterable[Settings]:
+def with_defaults(lines: Iterable[ConfEntries], key: str) -> Iterable[ConfEntries]:
     """A line named DEFAULT adds to the defaults of the lines after it."""
-    defaults = Settings()
+    defaults = ConfEntries()
     for line in lines:
-        settings = Settings(defaults | {_SYNONYMS.get(name, name): setting for name, setting in line.items()})
+        settings = ConfEntries(defaults | {_SYNONYMS.get(name, name): setting for name, setting in line.items()})
         if line.text(key).upper() == "DEFAULT":
             defaults = settings
         else:
             yield settings
 
 
-class Nodes:
+class NodeTable:
     """Numbered in the natural order of their names, as the controller has them."""
 
-    def __init__(self, lines: Sequence[Settings], sets: Sequence[Settings], down: Sequence[Settings]) -> None:
+    def __init__(self, lines: Sequence[ConfEntries], sets: Sequence[ConfEntries], down: Sequence[ConfEntries]) -> None:
         self.lines = list(with_defaults(lines, "nodename"))
         shapes: dict[str, Shape] = {}
         kinds: dict[object, Shape] = {}
@@ -64,7 +64,7 @@ class Nodes:
         for line in down:
             self.down |= self.named(line, "downnodes") if _is_out_of_service(line, "DOWN") else 0
 
-    def named(self, line: Settings, key: str) -> int:
+    def named(self, line: ConfEntries, key: str) -> int:
         if line.text(key).upper() == "ALL":
             return (1 << len(self.names)) - 1
         names = line.hosts(key)
@@ -78,11 +78,11 @@ def _natural(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
 
 
-def _is_out_of_service(line: Settings, default: str) -> bool:
+def _is_out_of_service(line: ConfEntries, default: str) -> bool:
     return line.choice("state", default, "UNKNOWN", "IDLE", "CLOUD", "EXTERNAL", *_OUT_OF_SERVICE) in _OUT_OF_SERVICE
 
 
-def _shape(line: Settings) -> Shape:
+def _shape(line: ConfEntries) -> Shape:
     boards, cores, threads = (line.number(key) or 1 for key in ("boards", "corespersocket", "threadspercore"))
     cpus = line.number("cpus")
     implied = cpus // (cores * threads) if cpus % (cores * threads) == 0 else 0
@@ -104,7 +104,7 @@ def _shape(line: Settings) -> Shape:
     )
 
 
-def _system_cores(line: Settings, sockets: int, cores: int, threads: int) -> int:
+def _system_cores(line: ConfEntries, sockets: int, cores: int, threads: int) -> int:
     if line.text("cpuspeclist"):
         cpus = line["cpuspeclist"].read(read_array, "CPU numbers such as 0-1,8").indices()
         return bits_of(cpu // threads for cpu in cpus if cpu < sockets * cores * threads)
@@ -113,7 +113,7 @@ def _system_cores(line: Settings, sockets: int, cores: int, threads: int) -> int
     return bits_of(from_the_last[: count if count < sockets * cores else 1])
 
 
-def _stocks(line: Settings) -> tuple[Stock, ...]:
+def _stocks(line: ConfEntries) -> tuple[NodeGres, ...]:
     stocks = []
     for word in line.words("gres"):
         plain = re.sub(r"\(.*\)$|:no_consume", "", word)
@@ -121,5 +121,5 @@ def _stocks(line: Settings) -> tuple[Stock, ...]:
         for item in listed.items if isinstance(listed, GresList) else ():
             if item.name == "gpu" and item.count > MAX_GPUS:
                 line["gres"].refuse(f"a node can have at most {MAX_GPUS:,} GPUs")
-            stocks.append(Stock(item.name, item.type and item.type.lower(), item.count, ":no_consume" not in word))
+            stocks.append(NodeGres(item.name, item.type and item.type.lower(), item.count, ":no_consume" not in word))
     return tuple(stocks)

@@ -2,8 +2,8 @@
 
 from ..arithmetic import UNLIMITED
 from ..cluster import Consumable, Memory, Partition
-from .nodes import Nodes
-from .syntax import Settings
+from .nodes import NodeTable
+from .syntax import ConfEntries
 
 _TEXTS = ("qos", "alternate", "allow_accounts", "allow_groups", "allow_qos", "deny_accounts", "deny_qos")
 _NUMBERS = ("def_mem_per_cpu", "def_mem_per_node", "max_mem_per_cpu", "max_mem_per_node", "priority_job_factor")
@@ -14,22 +14,22 @@ _CONSUMABLES = {"memory": Consumable(None, True)} | {
 }
 
 
-def select_parameters(settings: Settings) -> list[str]:
+def select_parameters(settings: ConfEntries) -> list[str]:
     return [word.lower().removeprefix("cr_") for word in settings.words("selecttypeparameters")]
 
 
-def select_plugin(general: Settings) -> str:
+def select_plugin(general: ConfEntries) -> str:
     return general.text("selecttype", "cons_tres").lower().removeprefix("select/")
 
 
-def _consumable(settings: Settings, default: Consumable) -> Consumable:
+def _consumable(settings: ConfEntries, default: Consumable) -> Consumable:
     chosen = [_CONSUMABLES[word] for word in select_parameters(settings) if word in _CONSUMABLES]
     if len(chosen) > 1:
         settings["selecttypeparameters"].refuse("it may name only one consumable resource")
     return chosen[0] if chosen else default
 
 
-def _memory(prefix: str, *layers: Settings) -> Memory:
+def _memory(prefix: str, *layers: ConfEntries) -> Memory:
     for settings in layers:
         for key, per_cpu in ((f"{prefix}mempercpu", True), (f"{prefix}mempernode", False)):
             if (size := settings.number(key)) and size != UNLIMITED:
@@ -37,7 +37,7 @@ def _memory(prefix: str, *layers: Settings) -> Memory:
     return Memory()
 
 
-def read_partition(line: Settings, general: Settings, nodes: Nodes) -> Partition:
+def read_partition(line: ConfEntries, general: ConfEntries, nodes: NodeTable) -> Partition:
     is_linear = select_plugin(general) == "linear"
     consumable = _consumable(general, Consumable("core", not is_linear))
     if consumable.unit in ("core", "socket"):

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"([0-9]{1,15})(k?)|(unlimited|infinite|-1)", re.IGNORECASE
 _BOOLEANS = {"yes": True, "up": True, "true": True, "1": True, "no": False, "down": False, "false": False, "0": False}
 
 
-class Setting(NamedTuple):
+class ConfEntry(NamedTuple):
     key: str
     text: str
     place: str  # file and line
@@ -53,7 +53,7 @@ def _minutes(text: str) -> int:
     return 0 if text == "0" else ceil_div(read_seconds(text), 60) or UNLIMITED
 
 
-class Settings(dict[str, Setting]):
+class ConfEntries(dict[str, ConfEntry]):
     """By key, in lower case."""
 
     def text(self, key: str, default: str = "") -> str:
@@ -84,7 +84,7 @@ class Settings(dict[str, Setting]):
         return list(hosts.names()) if hosts else []
 
 
-class Reader:
+class ConfReader:
     """Reads a file and all that it includes."""
 
     def __init__(self) -> None:
@@ -92,7 +92,7 @@ class Reader:
         self._room = MAX_SIZE
         self._cluster = ""
 
-    def lines(self, path: str, included_at: str = "", within: tuple[str, ...] = ()) -> Iterator[Settings]:
+    def lines(self, path: str, included_at: str = "", within: tuple[str, ...] = ()) -> Iterator[ConfEntries]:
         if (real := os.path.realpath(path)) in within or len(within) > 50:
             raise DrmsInitException(f"{included_at}{path} includes itself, or Include is nested more than 50 deep")
         for place, line in _logical_lines(self._read(path, included_at), path):
@@ -132,12 +132,12 @@ def _logical_lines(text: str, path: str) -> Iterator[tuple[str, str]]:
             parts = []
 
 
-def _settings(line: str, place: str) -> Settings:
-    settings, position = Settings(), 0
+def _settings(line: str, place: str) -> ConfEntries:
+    settings, position = ConfEntries(), 0
     while position < len(line):
         if not (found := _PAIR.match(line, position)):
             raise DrmsInitException(f"{place}: expected Key=Value, not {quoted(line[position:].strip())}")
-        setting = Setting(found[1], found[2] or found[3] or "", place)
+        setting = ConfEntry(found[1], found[2] or found[3] or "", place)
         if setting.text.startswith('"'):
             setting.refuse("the quote is never closed")
         if any(mark in setting.text[:1] for mark in "\u201c\u201d\u201e"):

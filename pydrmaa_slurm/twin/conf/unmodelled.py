@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from .syntax import Settings
+from .syntax import ConfEntries
 
 _ANY, _YES, _POSITIVE = ".", "^(yes|true|up|1)$", "^0*[1-9]"
 _FAIR = "priority comes from PriorityTier, --nice and the order of submission"
@@ -80,7 +80,7 @@ RESERVATION: Rules = {
 }
 
 
-def unmodelled(lines: Iterable[Settings], rules: Rules) -> Iterator[str]:
+def unmodelled(lines: Iterable[ConfEntries], rules: Rules) -> Iterator[str]:
     """The first setting of each key that matters."""
     found = {}
     for line in lines:

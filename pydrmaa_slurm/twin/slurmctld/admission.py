@@ -35,7 +35,7 @@ class Obstacle(NamedTuple):
     verdict: str = ""  # the refusal, where EnforcePartLimits makes it one
 
 
-class Way(NamedTuple):
+class PartitionCandidate(NamedTuple):
     """A partition in which a job might run."""
 
     demand: Demand
@@ -46,10 +46,10 @@ class Way(NamedTuple):
 class Admission:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._idle = cluster, Pool(cluster)
-        self._admitted: dict[object, list[Way]] = {}
+        self._admitted: dict[object, list[PartitionCandidate]] = {}
         self._known: dict[object, list[tuple[Demand, Obstacle | None, DeniedByDrmException | None]]] = {}
 
-    def admit(self, job: JobDescriptor) -> list[Way]:
+    def admit(self, job: JobDescriptor) -> list[PartitionCandidate]:
         """In the order in which they are tried. Raises DeniedByDrmException."""
         if job.array:
             self._check_array(job.array.indices())
@@ -59,7 +59,7 @@ class Admission:
             ways = self._admitted[key] = self._ways(job, key[0])
         return ways
 
-    def _ways(self, job: JobDescriptor, key: object) -> list[Way]:
+    def _ways(self, job: JobDescriptor, key: object) -> list[PartitionCandidate]:
         if key not in self._known:
             self._known[key] = [self._weigh(job, partition) for partition in self._partitions(job)]
         ways, refusals = [], []
@@ -75,7 +75,7 @@ class Admission:
             if refused:
                 refusals.append(refused)
             else:
-                ways.append(Way(demand, minutes, obstacle))
+                ways.append(PartitionCandidate(demand, minutes, obstacle))
         if not ways:
             raise copy.copy(refusals[0])  # the one that is remembered must gather no traceback
         return ways

@@ -17,7 +17,7 @@ Timer = list[Any]
 _ACTION = 2
 
 
-class Clock:
+class SimClock:
     """Times are seconds since the epoch."""
 
     def __init__(self, virtual_start: float | None = None) -> None:

@@ -13,31 +13,31 @@ from ...model.job_id import JobId
 from ...model.status import USER_HOLD, JobStatus
 from ..allocating.pool import Placement
 from ..cluster import Reservation
-from .admission import Way
-from .clock import Clock
-from .eligibility import Gate
-from .job_table import Registry
-from .models import Twin
-from .nodes import Nodes
-from .queue import Queue
-from .records import Run, Submission, Task
+from .admission import PartitionCandidate
+from .clock import SimClock
+from .eligibility import Eligibility
+from .job_table import JobTable
+from .models import ClusterModel
+from .nodes import NodeStates
+from .queue import PendingQueue
+from .records import SimJob, SimTask, TaskRun
 from .runner import Ending, Runner
 
 _KILL_WAIT = 2  # seconds between SIGTERM and SIGKILL
 _REASONS = {"TIMEOUT": "TimeLimit", "NODE_FAIL": "NodeDown", "OUT_OF_MEMORY": "OutOfMemory", "DEADLINE": "DeadLine"}
 
 
-class Controller:
+class Slurmctld:
     """Changes take full effect in `settle`."""
 
-    def __init__(self, model: Twin, clock: Clock, runner: Runner) -> None:
+    def __init__(self, model: ClusterModel, clock: SimClock, runner: Runner) -> None:
         self._model, self._clock, self._runner = model, clock, runner
-        self.nodes, self.registry = Nodes(model.cluster, clock), Registry()
-        self._queue = Queue(self.nodes, clock)
-        self._gate = Gate(clock, self._queue.arrivals.append, self._give_up)
-        self.active: dict[int, Task] = {}  # by their own job numbers
+        self.nodes, self.registry = NodeStates(model.cluster, clock), JobTable()
+        self._queue = PendingQueue(self.nodes, clock)
+        self._gate = Eligibility(clock, self._queue.arrivals.append, self._give_up)
+        self.active: dict[int, SimTask] = {}  # by their own job numbers
         self.changed: list[JobId] = []  # since the listeners were last told
-        self._stopped: deque[tuple[Task, bool]] = deque()  # of which the gate has yet to hear
+        self._stopped: deque[tuple[SimTask, bool]] = deque()  # of which the gate has yet to hear
         self.unfinished = self._suspended = 0
         self.is_down = False
         is_virtual = clock.virtual_now is not None
@@ -55,15 +55,15 @@ class Controller:
         for when in filter(math.isfinite, (reservation.start, reservation.end)):
             self._clock.wake_at(when)
 
-    def add(self, submission: Submission) -> None:
+    def add(self, submission: SimJob) -> None:
         job, job_id = submission.job, submission.id
         partition = self._model.partition(job, *submission.ways)
         status = _pending(job.hold, partition, job.account or "", int(self._clock.now()))
         if job.array:
             indices = job.array.indices()
-            submission.tasks = {each: Task(submission, job_id.with_task(each), each, status) for each in indices}
+            submission.tasks = {each: SimTask(submission, job_id.with_task(each), each, status) for each in indices}
         else:
-            submission.tasks = {None: Task(submission, job_id, None, status, submission.number)}
+            submission.tasks = {None: SimTask(submission, job_id, None, status, submission.number)}
         submission.unfinished = len(submission.tasks)
         self.unfinished += submission.unfinished
         if submission.deadline:
@@ -71,7 +71,7 @@ class Controller:
         self._gate.add(submission, self.registry.submissions)
         self.registry.add(submission)
 
-    def status(self, task: Task) -> JobStatus:
+    def status(self, task: SimTask) -> JobStatus:
         status, submission = task.status, task.submission
         if status.state == "PENDING" and not status.held:
             if task not in submission.ready:
@@ -84,7 +84,7 @@ class Controller:
                 task.status = status = _pending(False, status.partition, status.account, status.submit_time, reason)
         return status
 
-    def control(self, action: str, task: Task) -> None:
+    def control(self, action: str, task: SimTask) -> None:
         state, run = task.status.state, task.run
         if action == JobControlAction.TERMINATE:
             self.kill(task, "CANCELLED")
@@ -105,7 +105,7 @@ class Controller:
             self._arm(task, run)
             self._update(task, state="RUNNING")
 
-    def kill(self, task: Task, verdict: str = "TIMEOUT", *, requeue: bool = False) -> None:
+    def kill(self, task: SimTask, verdict: str = "TIMEOUT", *, requeue: bool = False) -> None:
         if task.status.state == "PENDING":
             self._finish(task, Ending(), verdict, _REASONS.get(verdict, ""))
         elif (run := task.run) and run.verdict:
@@ -155,7 +155,7 @@ class Controller:
     def _can_start(self) -> bool:
         return not self.is_down and len(self.active) - self._suspended < self._most_active
 
-    def _start(self, submission: Submission, way: Way, placement: Placement) -> None:
+    def _start(self, submission: SimJob, way: PartitionCandidate, placement: Placement) -> None:
         job, now, nodes = submission.job, self._clock.now(), self.nodes
         task = next(iter(submission.ready))
         if (
@@ -184,7 +184,7 @@ class Controller:
         self._arm(task, run)
         self._gate.on_start(task)
 
-    def _arm(self, task: Task, run: Run) -> None:
+    def _arm(self, task: SimTask, run: TaskRun) -> None:
         if run.limit_at < math.inf:
             run.timers = (self._clock.at(run.limit_at, self.kill, task),)
             if (warning := task.submission.job.signal) and not run.warned:
@@ -192,34 +192,34 @@ class Controller:
                     self._clock.at(run.limit_at - warning.seconds * self._clock.minute / 60, self._warn, task),
                 )
 
-    def _disarm(self, run: Run) -> None:
+    def _disarm(self, run: TaskRun) -> None:
         self._clock.cancel(*run.timers)
         run.timers = ()
 
-    def _warn(self, task: Task) -> None:
+    def _warn(self, task: SimTask) -> None:
         if task.run and (warning := task.submission.job.signal):
             task.run.warned = True
             self._runner.signal(task, warning.number, "command" if warning.batch_only else "steps")
 
-    def _kill_outright(self, task: Task) -> None:
+    def _kill_outright(self, task: SimTask) -> None:
         self._runner.signal(task, signal.SIGKILL)
 
-    def _resume(self, task: Task, run: Run) -> None:
+    def _resume(self, task: SimTask, run: TaskRun) -> None:
         self._runner.signal(task, signal.SIGCONT)
         if run.suspended_at is not None:
             run.limit_at += self._clock.now() - run.suspended_at  # the pause does not count
             run.suspended_at = None
             self._suspended -= 1
 
-    def _miss_deadline(self, submission: Submission) -> None:
+    def _miss_deadline(self, submission: SimJob) -> None:
         for task in submission.tasks.values():
             if task.status.state == "PENDING":
                 self.kill(task, "DEADLINE")
 
-    def _give_up(self, task: Task) -> None:
+    def _give_up(self, task: SimTask) -> None:
         self._finish(task, Ending(), "CANCELLED", "DependencyNeverSatisfied")
 
-    def _finish(self, task: Task, ending: Ending, state: str, reason: str) -> None:
+    def _finish(self, task: SimTask, ending: Ending, state: str, reason: str) -> None:
         submission, before, now = task.submission, task.status, int(self._clock.now())
         submission.ready.pop(task, None)
         submission.unfinished -= 1
@@ -236,7 +236,7 @@ class Controller:
             self._clock.cancel(*submission.timers)
             submission.origin, submission.dependencies, submission.timers = None, None, ()
 
-    def _update(self, task: Task, **changes: object) -> None:
+    def _update(self, task: SimTask, **changes: object) -> None:
         task.status = attrs.evolve(task.status, **changes)  # type: ignore[arg-type]
         self.changed.append(task.id)
 

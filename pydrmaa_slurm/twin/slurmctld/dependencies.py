@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from native_spec_grammar import Condition, Dependency
 
-from .records import Submission, Task
+from .records import SimJob, SimTask
 
 SINGLETON = Condition("singleton")
 _ON_START = ("after", "expand")
 
 
-class Verdict(enum.IntEnum):
+class DependencyState(enum.IntEnum):
     NEVER = 0
     LATER = 1
     MET = 2
@@ -20,12 +20,12 @@ class Verdict(enum.IntEnum):
 class Dependencies:
     """Each condition is looked at only when its job changes, and no more once it is decided."""
 
-    def __init__(self, dependency: Dependency, known: Mapping[int, Submission]) -> None:
+    def __init__(self, dependency: Dependency, known: Mapping[int, SimJob]) -> None:
         self._any_of = dependency.any_of
-        self._decided: Verdict | None = None
+        self._decided: DependencyState | None = None
         # The tasks are held on to, because their outcomes must outlast the simulator's memory of them.
-        self.open: dict[Condition, list[Task]] = {}
-        self.corresponding: dict[Condition, Mapping[int | None, Task]] = {}
+        self.open: dict[Condition, list[SimTask]] = {}
+        self.corresponding: dict[Condition, Mapping[int | None, SimTask]] = {}
         self._failed: set[Condition] = set()
         for condition in dependency.conditions:
             target = known.get(int(condition.job)) if condition.job and condition.job.isdecimal() else None
@@ -58,20 +58,22 @@ class Dependencies:
         if condition not in self.corresponding:
             met = condition not in self._failed or condition.type not in ("afterok", "afternotok")
             if met == self._any_of:
-                self._decided = Verdict.MET if met else Verdict.NEVER
+                self._decided = DependencyState.MET if met else DependencyState.NEVER
 
-    def verdict(self, index: int | None) -> Verdict:
+    def verdict(self, index: int | None) -> DependencyState:
         if self._decided is not None:
             return self._decided
         verdicts = [self._of_partner(condition, index) for condition in self.corresponding]
         if len(self.open) > sum(condition in self.open for condition in self.corresponding):
-            verdicts.append(Verdict.LATER)
-        return max(verdicts, default=Verdict.NEVER) if self._any_of else min(verdicts, default=Verdict.MET)
+            verdicts.append(DependencyState.LATER)
+        return (
+            max(verdicts, default=DependencyState.NEVER) if self._any_of else min(verdicts, default=DependencyState.MET)
+        )
 
-    def _of_partner(self, condition: Condition, index: int | None) -> Verdict:
+    def _of_partner(self, condition: Condition, index: int | None) -> DependencyState:
         """The task with the same index, or the whole job if there is none."""
         if partner := self.corresponding[condition].get(index):
             ended, succeeded = partner.status.ended, partner.status.succeeded
         else:
             ended, succeeded = condition not in self.open, condition not in self._failed
-        return Verdict.MET if ended and succeeded else Verdict.NEVER if ended else Verdict.LATER
+        return DependencyState.MET if ended and succeeded else DependencyState.NEVER if ended else DependencyState.LATER

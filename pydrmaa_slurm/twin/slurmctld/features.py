@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from native_spec_grammar import Constraint, Term
 
-from ..demand import Choice
+from ..demand import FeatureMatch
 from .refusal import refusal
 
 
-def choices(constraint: Constraint | None, features: Mapping[str, int], nodes: int) -> list[Choice]:
+def choices(constraint: Constraint | None, features: Mapping[str, int], nodes: int) -> list[FeatureMatch]:
     """One for each alternative in [a|b], where all of a job's nodes must agree; otherwise just one."""
     terms = constraint.terms if constraint else ()
     counted = tuple((_having([term], features) & nodes, term.count) for term in _flat(terms) if term.count)
@@ -16,8 +16,8 @@ def choices(constraint: Constraint | None, features: Mapping[str, int], nodes: i
     nodes &= _having(plain, features) if plain else nodes
     for term in plain:
         if term.bracketed and not isinstance(term.operand, str) and any(each.operator == "|" for each in term.operand):
-            return [Choice(nodes & _having([each], features), counted) for each in term.operand]
-    return [Choice(nodes, counted)]
+            return [FeatureMatch(nodes & _having([each], features), counted) for each in term.operand]
+    return [FeatureMatch(nodes, counted)]
 
 
 def _flat(terms: Sequence[Term]) -> list[Term]:

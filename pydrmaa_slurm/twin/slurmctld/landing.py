@@ -6,10 +6,10 @@ import attrs
 
 from native_spec_grammar.values.hosts import ranges_of
 
-from ..allocating.pool import Holding, Pool
+from ..allocating.pool import CoresAndGpus, Pool
 from ..arithmetic import bits_of, members
 from ..cluster import Shape
-from .admission import Way
+from .admission import PartitionCandidate
 
 _PICTURED = 12  # nodes
 _KEY = "# this job's   . free   o other jobs'   s the system's   [ ] a socket's cores"
@@ -46,7 +46,7 @@ class Landing:
         yield from (f"  {line}" for line in (*filter(None, [self.cause]), *self.picture))
 
 
-def landing(ways: Sequence[Way], pool: Pool, down: int) -> Landing:
+def landing(ways: Sequence[PartitionCandidate], pool: Pool, down: int) -> Landing:
     """Without regard to the queue."""
     for verdict, state, avoid in (("starts", pool.copy(), down), ("waits", Pool(pool.cluster), 0)):
         for way in ways:
@@ -71,12 +71,16 @@ def landing(ways: Sequence[Way], pool: Pool, down: int) -> Landing:
     return Landing(verdict="never starts", partition=ways[0].demand.partition.name, reason=reason, cause=cause)
 
 
-def _picture(pool: Pool, partition: int, own: Mapping[int, Holding], landings: Sequence[NodeLanding]) -> Iterator[str]:
+def _picture(
+    pool: Pool, partition: int, own: Mapping[int, CoresAndGpus], landings: Sequence[NodeLanding]
+) -> Iterator[str]:
     """A small partition whole, and of a large one only the job's first nodes."""
     cluster, by_name = pool.cluster, {each.node: each for each in landings}
     shown = list(members(partition)) if partition.bit_count() <= _PICTURED else list(own)[:_PICTURED]
     names = [cluster.node_names[number] for number in shown]
-    drawings = [_drawing(cluster.shapes[number], pool.held[number], own.get(number, Holding(0, 0))) for number in shown]
+    drawings = [
+        _drawing(cluster.shapes[number], pool.held[number], own.get(number, CoresAndGpus(0, 0))) for number in shown
+    ]
     name_width, width = max(map(len, names)), min(70, max(map(len, drawings)))
     for name, drawing in zip(names, drawings, strict=True):
         yield f"{name:{name_width}}  {drawing:{width}}  {_summary(by_name[name]) if name in by_name else ''}".rstrip()
@@ -85,7 +89,7 @@ def _picture(pool: Pool, partition: int, own: Mapping[int, Holding], landings: S
     yield _KEY
 
 
-def _drawing(shape: Shape, held: Holding, own: Holding) -> str:
+def _drawing(shape: Shape, held: CoresAndGpus, own: CoresAndGpus) -> str:
     def mark(index: int, mine: int, taken: int, kept: int = 0) -> str:
         return next((sign for sign, bits in (("#", mine), ("s", kept), ("o", taken)) if bits >> index & 1), ".")
 

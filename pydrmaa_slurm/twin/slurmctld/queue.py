@@ -7,28 +7,28 @@ from collections.abc import Iterator
 
 from ..allocating.pool import Placement
 from ..cluster import Partition
-from .admission import Way
-from .clock import Clock
-from .nodes import Nodes, Plan
-from .records import Submission
+from .admission import PartitionCandidate
+from .clock import SimClock
+from .nodes import BackfillPlan, NodeStates
+from .records import SimJob
 
 _DEPTH = 500  # waiting jobs looked at in one pass, as bf_max_job_test has it
 _PLANS = 8  # waiting jobs whose start backfill may not delay
 _CROWD = 256  # with more jobs than this, backfill runs only at intervals, and plans for one job
 
-Entry = tuple[int, int, int, int, Submission, Way]  # the numbers are its rank
+Entry = tuple[int, int, int, int, SimJob, PartitionCandidate]  # the numbers are its rank
 
 
-class Queue:
-    def __init__(self, nodes: Nodes, clock: Clock) -> None:
+class PendingQueue:
+    def __init__(self, nodes: NodeStates, clock: SimClock) -> None:
         self._nodes, self._clock = nodes, clock
         self._lines: dict[Partition, deque[Entry]] = defaultdict(deque)
-        self.arrivals: list[Submission] = []
+        self.arrivals: list[SimJob] = []
         self._blocked: set[Partition] = set()  # in the last pass
         self._next_backfill = float("-inf")
         self._will_wake = False  # by then
 
-    def starts(self, *, only_arrivals: bool) -> Iterator[tuple[Submission, Way, Placement]]:
+    def starts(self, *, only_arrivals: bool) -> Iterator[tuple[SimJob, PartitionCandidate, Placement]]:
         """One pass. The caller starts a task of each submission before it asks for the next.
 
         `only_arrivals` promises that nothing else has changed since the last pass.
@@ -96,15 +96,15 @@ class Queue:
 class _Pass:
     """Jobs are offered in order of priority. What one of them waits for, the later ones must leave alone."""
 
-    def __init__(self, nodes: Nodes, now: float, backfills: bool, plans: int) -> None:
+    def __init__(self, nodes: NodeStates, now: float, backfills: bool, plans: int) -> None:
         self._nodes, self._now, self._backfills, self._most_plans = nodes, now, backfills, plans
         self.blocked: set[Partition] = set()
         self._closed = 0  # the nodes of those partitions
-        self._waiting: list[tuple[Submission, Way]] = []
-        self._plans: list[Plan | None] = []  # for as many of those as has been necessary
-        self._hindrances: dict[tuple[Way, str | None], str] = {}
+        self._waiting: list[tuple[SimJob, PartitionCandidate]] = []
+        self._plans: list[BackfillPlan | None] = []  # for as many of those as has been necessary
+        self._hindrances: dict[tuple[PartitionCandidate, str | None], str] = {}
 
-    def place(self, submission: Submission, way: Way) -> Placement | None:
+    def place(self, submission: SimJob, way: PartitionCandidate) -> Placement | None:
         """Failing that, it notes the reason."""
         key = way, submission.job.reservation
         if key not in self._hindrances:
@@ -121,7 +121,7 @@ class _Pass:
         submission.reason = reason
         return None
 
-    def _place(self, way: Way, reservation: str | None) -> Placement | None:
+    def _place(self, way: PartitionCandidate, reservation: str | None) -> Placement | None:
         nodes, now = self._nodes, self._now
         avoid = nodes.unavailable(way, reservation, now) | (0 if self._backfills else self._closed)
         if not nodes.pool.has_licenses(way.demand) or not (placement := nodes.pool.place(way.demand, avoid)):

@@ -11,15 +11,15 @@ from native_spec_grammar import Condition
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...model.status import JobStatus
-from ..allocating.pool import Holding, Placement
-from .admission import Way
+from ..allocating.pool import CoresAndGpus, Placement
+from .admission import PartitionCandidate
 from .clock import Timer
 
 if TYPE_CHECKING:
     from .dependencies import Dependencies
 
 
-class Origin(NamedTuple):
+class InheritedState(NamedTuple):
     """What a job takes from the process that submitted it."""
 
     environment: Mapping[str, str]  # jobs with the same one share it
@@ -29,18 +29,18 @@ class Origin(NamedTuple):
 
 
 @attrs.define(eq=False, repr=False, on_setattr=attrs.setters.NO_OP, weakref_slot=False)
-class Submission:
+class SimJob:
     number: int
     id: JobId
     job: JobDescriptor
-    ways: list[Way]
-    origin: Origin | None  # None once it has ended, and on a virtual clock
+    ways: list[PartitionCandidate]
+    origin: InheritedState | None  # None once it has ended, and on a virtual clock
     begin: float
     deadline: float | None
-    tasks: dict[int | None, "Task"] = attrs.Factory(dict)  # by array index, or None
-    ready: OrderedDict["Task", None] = attrs.Factory(OrderedDict)  # waiting for nothing but resources
+    tasks: dict[int | None, "SimTask"] = attrs.Factory(dict)  # by array index, or None
+    ready: OrderedDict["SimTask", None] = attrs.Factory(OrderedDict)  # waiting for nothing but resources
     dependencies: "Dependencies | None" = None
-    followers: tuple["Submission", ...] = ()  # whose tasks each wait for the corresponding one of these
+    followers: tuple["SimJob", ...] = ()  # whose tasks each wait for the corresponding one of these
     queued_in: int = 0  # the set of its ways in whose partitions it is queued
     timers: tuple[Timer, ...] = ()
     running: int = 0
@@ -54,12 +54,12 @@ class Submission:
 
 
 @attrs.define(eq=False, repr=False, on_setattr=attrs.setters.NO_OP, weakref_slot=False)
-class Run:
+class TaskRun:
     """A task from its start to its end."""
 
-    way: Way
+    way: PartitionCandidate
     placement: Placement
-    holdings: Mapping[int, Holding]
+    holdings: Mapping[int, CoresAndGpus]
     limit_at: float  # infinite if there is no limit
     timers: tuple[Timer, ...] = ()
     verdict: str | None = None  # the state to end in, once it is being killed
@@ -70,12 +70,12 @@ class Run:
 
 
 @attrs.define(eq=False, repr=False, on_setattr=attrs.setters.NO_OP, weakref_slot=False)
-class Task:
-    submission: Submission
+class SimTask:
+    submission: SimJob
     id: JobId
     index: int | None
     status: JobStatus
     number: int = 0  # its own job number, from its first start on
     restarts: int = 0
-    run: Run | None = None
-    dependants: list[tuple[Submission, Condition]] | None = None  # those that wait for its next change
+    run: TaskRun | None = None
+    dependants: list[tuple[SimJob, Condition]] | None = None  # those that wait for its next change

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, Protocol
 
 from ...model.status import Usage
-from .records import Run, Task
+from .records import SimTask, TaskRun
 
 Whom = Literal["all", "command", "steps"]
 
@@ -20,9 +20,9 @@ class Ending(NamedTuple):
 class Runner(Protocol):
     """Called with the scheduler's lock held."""
 
-    def start(self, task: Task, run: Run) -> None: ...
+    def start(self, task: SimTask, run: TaskRun) -> None: ...
 
-    def signal(self, task: Task, number: int, whom: Whom = "all") -> None: ...
+    def signal(self, task: SimTask, number: int, whom: Whom = "all") -> None: ...
 
     def flush(self, unfinished: int) -> None:
         """After a batch of calls."""

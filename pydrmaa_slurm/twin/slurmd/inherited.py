@@ -4,18 +4,18 @@ import os
 
 from ...model.descriptor import JobDescriptor
 from ...slurm.environment import CARRIER, TOKEN, current_umask, exported, passage
-from ..slurmctld.records import Origin
+from ..slurmctld.records import InheritedState
 from .variables import GPU_VARIABLES
 
 _LOGIN_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "USER")
 
 
-class Origins:
+class InheritedStateReader:
     def __init__(self, hides_gpus: bool) -> None:
         self._dropped = (TOKEN, *(GPU_VARIABLES if hides_gpus else ()))
         self._last: dict[str, str] = {}
 
-    def of(self, job: JobDescriptor) -> Origin:
+    def of(self, job: JobDescriptor) -> InheritedState:
         variables = passage(job)
         environment = exported(
             job, variables, () if job.export and job.export.text.upper() == "NIL" else _LOGIN_VARIABLES
@@ -27,4 +27,4 @@ class Origins:
         if environment == (last := self._last):
             environment = last
         self._last = environment
-        return Origin(environment, own, os.readlink("/proc/self/cwd"), current_umask())
+        return InheritedState(environment, own, os.readlink("/proc/self/cwd"), current_umask())

@@ -9,7 +9,7 @@ from ...model import patterns
 from ...model.descriptor import JobDescriptor
 from ...model.file_names import known_fields
 from ...slurm.script import batch_script, launcher_streams, quote, script_opens
-from ..slurmctld.records import Origin, Task
+from ..slurmctld.records import InheritedState, SimTask
 from .stepd import Direct
 
 
@@ -18,13 +18,13 @@ class Launch(NamedTuple):
     direct: Direct | None  # the same without a shell, where that is possible
 
 
-def field_values(task: Task, node: str) -> dict[str, int | str]:
+def field_values(task: SimTask, node: str) -> dict[str, int | str]:
     """For the patterns in file names."""
     own: dict[str, int | str] = {"J": task.number, "j": task.number, "S": task.number, "r": task.restarts, "N": node}
     return known_fields(task.id, task.submission.job) | own
 
 
-def _alone(task: Task) -> JobDescriptor:
+def _alone(task: SimTask) -> JobDescriptor:
     """Without what a script needs to find a task's own index and command, which are known here."""
     job = task.submission.job
     if not (job.commands or job.bulk_part):
@@ -33,7 +33,7 @@ def _alone(task: Task) -> JobDescriptor:
     return attrs.evolve(job, command=command, commands=(), bulk_part=None)
 
 
-def streams(task: Task, node: str, job: JobDescriptor | None = None) -> tuple[str, str, str]:
+def streams(task: SimTask, node: str, job: JobDescriptor | None = None) -> tuple[str, str, str]:
     """The input, output and error files. No error file means the output's."""
     job, values = job or _alone(task), field_values(task, node)
     stdin, stdout, stderr = (pattern and patterns.expand(pattern, values) for pattern in launcher_streams(job).values())
@@ -41,7 +41,7 @@ def streams(task: Task, node: str, job: JobDescriptor | None = None) -> tuple[st
     return stdin or os.devnull, stdout, stderr if stderr and stderr != stdout else ""
 
 
-def launching(task: Task, origin: Origin, node: str) -> Launch:
+def launching(task: SimTask, origin: InheritedState, node: str) -> Launch:
     stdin, stdout, stderr = streams(task, node, job := _alone(task))
     append = job.open_mode == "append"
     write = ">>" if append else ">"

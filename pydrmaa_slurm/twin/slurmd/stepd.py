@@ -72,7 +72,7 @@ def _pids() -> set[int]:
     return {int(name) for name in os.listdir("/proc") if name.isdecimal()}
 
 
-class Shepherd:
+class Stepd:
     def __init__(self, link: socket.socket, spool: str) -> None:
         self.link, self.spool = link, spool
         self.jobs: dict[int, int] = {}  # job number by process id
@@ -213,7 +213,7 @@ def main() -> None:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    shepherd = Shepherd(socket.socket(fileno=os.dup(0)), sys.argv[1])
+    shepherd = Stepd(socket.socket(fileno=os.dup(0)), sys.argv[1])
     try:
         with suppress(ConnectionError):
             shepherd.serve()

@@ -15,7 +15,7 @@ from typing import Any
 _SHEPHERD = os.path.join(os.path.dirname(__file__), "stepd.py")
 
 
-class Host:
+class StepdLink:
     """`on_ends` is called from a thread with the jobs that have ended, and with none if the shepherd is lost."""
 
     def __init__(self, on_ends: Callable[[list[Any]], None]) -> None:

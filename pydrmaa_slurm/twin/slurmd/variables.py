@@ -9,8 +9,8 @@ from ...model import patterns
 from ...model.descriptor import JobDescriptor
 from ..arithmetic import members
 from ..layout import repeats, spread
-from ..slurmctld.models import HOST, Grant, Twin
-from ..slurmctld.records import Task
+from ..slurmctld.models import HOST, ClusterModel, JobResources
+from ..slurmctld.records import SimTask
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 _FROM_OPTIONS = (
@@ -27,7 +27,7 @@ def listed(bits: int) -> str:
     return ",".join(map(str, members(bits)))
 
 
-def tasks_per_node(job: JobDescriptor, grant: Grant, model: Twin) -> list[int]:
+def tasks_per_node(job: JobDescriptor, grant: JobResources, model: ClusterModel) -> list[int]:
     counts = job.counts
     if job.ntasks_per_node and model.enforces:  # even if that is more than --ntasks
         return [job.ntasks_per_node] * len(grant.nodes)
@@ -38,7 +38,7 @@ def tasks_per_node(job: JobDescriptor, grant: Grant, model: Twin) -> list[int]:
     return spread(counts.ntasks or sum(capacities), capacities, pack="pack_nodes" in model.cluster.select_flags)
 
 
-def job_variables(task: Task, grant: Grant, model: Twin) -> dict[str, str]:
+def job_variables(task: SimTask, grant: JobResources, model: ClusterModel) -> dict[str, str]:
     submission, job, first = task.submission, task.submission.job, grant.nodes[0]
     size, per_cpu = grant.memory
     assert submission.origin
