@@ -22,17 +22,21 @@ NodeName=c[001-900]
 NodeName=g[001-100] Gres=gpu:a100:4
 PartitionName=main Nodes=ALL Default=YES
 """
-MIXED = ["-t 60"] * 8 + ["-c 4 --mem=8G -t 120"] * 4 + ["-n 8 -t 240", "-c 16 --mem=60G -t 120", "--gpus=1 -c 8 -t 60"]
-MIXED = MIXED * 10 + ["-N 4 --exclusive -t 60"]
+SMALL = ["-t 60"] * 8 + ["-c 4 --mem=8G -t 120"] * 4
+LARGE = ["-n 8 -t 240", "-c 16 --mem=60G -t 120", "--gpus=1 -c 8 -t 60"]
+MIXED = (SMALL + LARGE) * 10 + ["-N 4 --exclusive -t 60"]
 
 
 def timed(function):
+    """Return the seconds that a call takes."""
     began = time.perf_counter()
     function()
     return time.perf_counter() - began
 
 
 def real(contact, name, count):
+    """Time jobs that really run, beside the same commands in a pool. Each figure is the best of five."""
+
     def bare():
         with ThreadPoolExecutor(max(2, len(os.sched_getaffinity(0)))) as pool:
             list(pool.map(subprocess.run, [["/bin/true"]] * count))
@@ -43,20 +47,28 @@ def real(contact, name, count):
         def simulated():
             session.synchronize([session.runJob(template) for _ in range(count)], dispose=True)
 
-        floor, seconds = (min(each) for each in zip(*((timed(bare), timed(simulated)) for _ in range(5)), strict=True))
-    print(f"{count:7,} real jobs on {name:22}{seconds:8.2f} s  {seconds / floor:5.2f} x a process pool")
+        pool_times = []
+        simulator_times = []
+        for _ in range(5):
+            pool_times.append(timed(bare))
+            simulator_times.append(timed(simulated))
+    seconds = min(simulator_times)
+    ratio = seconds / min(pool_times)
+    print(f"{count:7,} real jobs on {name:22}{seconds:8.2f} s  {ratio:5.2f} x a process pool")
 
 
 def virtual(name, natives, count, *, bulk=False):
+    """Time jobs on the virtual clock: one array, or single jobs drawn from these native specifications."""
     templates = [drmaa.JobTemplate(remoteCommand="true", nativeSpecification=native) for native in natives]
 
     def run():
         with SimCluster("slurm.conf") as cluster, drmaa.Session(cluster.contact) as session:
             cluster.script(duration=(600, 3000))
-            for template in random.Random(0).choices(templates, k=0 if bulk else count):
-                session.runJob(template)
             if bulk:
                 session.runBulkJobs(templates[0], 1, count, 1)
+            else:
+                for template in random.Random(0).choices(templates, k=count):
+                    session.runJob(template)
             session.synchronize([session.JOB_IDS_SESSION_ALL], dispose=True)
 
     seconds = timed(run)
@@ -67,10 +79,12 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         Path("slurm.conf").write_text(CONF)
-        for count in (10, 1000) if "virtual" not in sys.argv else ():
-            real("sim", "sim", count)
-            real("sim:slurm.conf", "a twin of 1,000 nodes", count)
-        for count in (10_000, 100_000, 200_000) if "real" not in sys.argv else ():
-            virtual("one array", ["-c 4 -t 60"], count, bulk=True)
-            virtual("alike, one by one", ["-c 4 -t 60"], count)
-            virtual("mixed, one by one", MIXED, count)
+        if "virtual" not in sys.argv:
+            for count in (10, 1000):
+                real("sim", "sim", count)
+                real("sim:slurm.conf", "a twin of 1,000 nodes", count)
+        if "real" not in sys.argv:
+            for count in (10_000, 100_000, 200_000):
+                virtual("one array", ["-c 4 -t 60"], count, bulk=True)
+                virtual("alike, one by one", ["-c 4 -t 60"], count)
+                virtual("mixed, one by one", MIXED, count)

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declare the ini option that gives every test's cluster its slurm.conf."""
     parser.addini("sim_cluster_conf", "the slurm.conf of the sim_cluster fixture, from the root directory")
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Declare the mark."""
     config.addinivalue_line(
         "markers", "sim_cluster(conf=None, *, seed=0, virtual=True): set up the sim_cluster fixture"
     )
@@ -25,13 +27,16 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def sim_cluster(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["SimCluster"]:
-    """A simulated Slurm cluster of the test's own. A session or executor that names no contact uses it."""
-    from .testing import SimCluster
+    """Give the test a simulated Slurm cluster of its own. A session or executor that names no contact uses it."""
+    from .testing import SimCluster  # only now, because every run of pytest loads this plugin
 
     mark = request.node.get_closest_marker("sim_cluster") or pytest.mark.sim_cluster.mark
     options = dict(mark.kwargs)
-    conf = mark.args[0] if mark.args else options.pop("conf", request.config.getini("sim_cluster_conf"))
-    with SimCluster(conf and request.config.rootpath / conf, **options) as cluster:
+    default_conf = request.config.getini("sim_cluster_conf")
+    conf = mark.args[0] if mark.args else options.pop("conf", default_conf)
+    if conf:
+        conf = request.config.rootpath / conf
+    with SimCluster(conf, **options) as cluster:
         monkeypatch.setenv("PYDRMAA_SLURM_CONTACT", cluster.contact)
         yield cluster
         with suppress(NoActiveSessionException):

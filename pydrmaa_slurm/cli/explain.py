@@ -1,4 +1,4 @@
-"""`pydrmaa-slurm explain`."""
+"""`pydrmaa-slurm explain`: show what a native specification would submit."""
 
 import argparse
 import functools
@@ -15,6 +15,7 @@ _NO_CLUSTER = (
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("spec", nargs="*", metavar="SPEC", help=SPECIFICATION_HELP)
     parser.add_argument("--category", metavar="NAME", help="a job category from slurm_drmaa.conf")
     parser.add_argument("--policy", metavar="FILE", help="a job_submit.lua, or FILE.py:FUNCTION, to judge the job")
@@ -25,28 +26,33 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Print the explanation, and return REFUSED if the job could never run."""
     import shlex
     from contextlib import closing
 
     import attrs
 
     from .. import backends, config
-    from ..client.explain import explain, explain_on
+    from ..client.explain import build_explanation, explain
     from ..errors import DrmCommunicationException, DrmsInitException
     from ..policy import Site
     from ..policy.loading import configured_policy, load_policy
     from ..template import JobTemplate
 
-    text = arguments.spec[0] if len(arguments.spec) == 1 else shlex.join(arguments.spec)
+    text = shlex.join(arguments.spec)
+    if len(arguments.spec) == 1:  # the whole specification, in quotes
+        text = arguments.spec[0]
     template = JobTemplate(nativeSpecification=text, jobCategory=arguments.category)
     if arguments.policy is None:
         policy = configured_policy(config.load(), release=arguments.release, lua=arguments.lua)
     else:
         policy = load_policy(arguments.policy, release=arguments.release, lua=arguments.lua)
+    contact = arguments.contact or backends.default_contact()
     notes: list[str] = []
 
     @functools.cache
     def read_site(cluster: str | None) -> Site:
+        """Ask the cluster about itself. It need not answer unless --contact named it."""
         try:
             with closing(backends.connect(contact)) as backend:
                 return backend.site(cluster)
@@ -56,14 +62,15 @@ def main(arguments: argparse.Namespace) -> int:
         notes.append(_NO_CLUSTER)
         return Site()
 
-    contact = arguments.contact or backends.default_contact()
     if contact.startswith("sim:"):
         explanation = explain(template, contact=contact, policy=policy)
     else:  # a real cluster is asked only if a policy wants to know about it
-        explanation = explain_on(template, policy, read_site)
+        explanation = build_explanation(template, policy, read_site)
     explanation = attrs.evolve(explanation, notes=(*explanation.notes, *notes))
     if arguments.json:
         show_json(explanation.as_dict())
     else:
         show(str(explanation))
-    return REFUSED if explanation.refused else 0
+    if explanation.refused:
+        return REFUSED
+    return 0

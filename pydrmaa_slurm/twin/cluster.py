@@ -13,24 +13,24 @@ from .arithmetic import UNLIMITED, bits_of, members
 
 
 class Consumable(NamedTuple):
-    """SelectTypeParameters: the unit in which processors are handed out, if they are, and whether memory is."""
+    """What SelectTypeParameters hands out: processors in which unit, if any, and whether memory too."""
 
     unit: Literal["cpu", "core", "socket"] | None = "core"
     memory: bool = True
 
 
 class NodeGres(NamedTuple):
-    """So many of a generic resource on one node."""
+    """One entry of a node's Gres setting, such as gpu:a100:4."""
 
     name: str
     type: str | None
     number: int
-    consumed: bool = True
+    consumed: bool = True  # false for no_consume
 
 
 @attrs.frozen(eq=False, slots=False)
 class Shape:
-    """A kind of node. Sizes are MiB."""
+    """The hardware of a kind of node. Sizes are MiB."""
 
     sockets: int = 1
     cores: int = 1  # of each socket
@@ -42,8 +42,9 @@ class Shape:
     system_cores: int = 0  # the set that is kept from jobs
 
     def socket(self, index: int) -> int:
-        """The set of its cores."""
-        return ((1 << self.cores) - 1) << index * self.cores
+        """Return the set of a socket's cores."""
+        first_socket = (1 << self.cores) - 1
+        return first_socket << (index * self.cores)
 
     @functools.cached_property
     def job_cores(self) -> tuple[int, ...]:
@@ -52,11 +53,12 @@ class Shape:
 
     @functools.cached_property
     def cpus(self) -> int:
+        """How many CPUs jobs can have."""
         return sum(self.job_cores) * self.threads
 
 
 class Memory(NamedTuple):
-    """MiB for each CPU or for each node. No size means all that a node has."""
+    """An amount of memory in MiB, for each CPU or for each node. 0 for each node means all that the node has."""
 
     size: int = 0
     per_cpu: bool = False
@@ -64,7 +66,7 @@ class Memory(NamedTuple):
 
 @attrs.frozen(eq=False, kw_only=True)
 class Partition:
-    """The cluster's own settings are filled in where the partition has none. Times are minutes."""
+    """A partition, with the cluster's settings filled in where it has none of its own. Times are minutes."""
 
     name: str
     nodes: int
@@ -90,6 +92,8 @@ class Partition:
 
 @attrs.frozen
 class Reservation:
+    """Nodes that are kept for the jobs that name the reservation. Times are seconds since the epoch."""
+
     name: str
     nodes: int
     start: float = 0
@@ -100,51 +104,59 @@ class Reservation:
 
 @attrs.define(eq=False, kw_only=True)
 class Cluster:
+    """A cluster as its configuration files describe it. A node's number is its position in `node_names`."""
+
     name: str
     node_names: tuple[str, ...]
     shapes: tuple[Shape, ...]  # of each node
     partitions: Mapping[str, Partition]
     default_partition: str | None = None
-    features: Mapping[str, int] = attrs.Factory(dict)
+    features: Mapping[str, int] = attrs.Factory(dict)  # the nodes that have each
     down: int = 0
     reservations: Mapping[str, Reservation] = attrs.Factory(dict)
     licenses: Mapping[str, int] = attrs.Factory(dict)
     gres_types: frozenset[str] = frozenset()
     select_flags: frozenset[str] = frozenset()  # SelectTypeParameters, in lower case and without CR_
-    select: str = "cons_tres"  # the plugin
-    enforce_limits: Literal["NO", "ANY", "ALL"] = "NO"
+    select_plugin: str = "cons_tres"
+    enforce_part_limits: Literal["NO", "ANY", "ALL"] = "NO"
     backfill: bool = False
-    backfill_window: int = 1440  # minutes
-    backfill_interval: int = 30  # seconds
-    array_size: int = 2**31
-    array_tasks: int = 2**31
-    requeues: bool = True
+    backfill_window_minutes: int = 1440
+    backfill_interval_seconds: int = 30
+    max_array_size: int = 2**31
+    max_array_tasks: int = 2**31
+    job_requeue: bool = True
     binds_tasks: bool = False  # even without --cpu-bind
     has_accounting: bool = False
     lua_script: str | None = None
     unmodelled: tuple[str, ...] = ()  # settings that would change allocation, each with its file and line
-    source: int = 0  # a hash of all that was read
+    source_hash: int = 0  # of all the text that was read
 
     node_numbers: Mapping[str, int] = attrs.field(init=False)
     kinds: Mapping[Shape, int] = attrs.field(init=False)  # the nodes of each shape
 
     def __attrs_post_init__(self) -> None:
         self.node_numbers = {name: number for number, name in enumerate(self.node_names)}
-        self.kinds = kinds = dict.fromkeys(self.shapes, 0)
+        kinds = dict.fromkeys(self.shapes, 0)
         for number, shape in enumerate(self.shapes):
             kinds[shape] |= 1 << number
+        self.kinds = kinds
 
     def nodes(self, hosts: HostList | None) -> int:
-        """Raises KeyError with the name of a host that is not a node."""
-        return bits_of(self.node_numbers[name] for name in hosts.names()) if hosts else 0
+        """Return the set of these hosts. Raises KeyError with the name of a host that is not a node."""
+        if not hosts:
+            return 0
+        return bits_of(self.node_numbers[name] for name in hosts.names())
 
     def hosts(self, nodes: int) -> str:
+        """Return a set of nodes as a host list, such as n[1-3]."""
         if nodes.bit_count() == 1:
             return self.node_names[nodes.bit_length() - 1]
         return HostList.of(self.node_names[number] for number in members(nodes)).text
 
     def cpus(self, nodes: int) -> int:
-        return sum(shape.cpus * some.bit_count() for shape, some in self.shapes_of(nodes).items())
+        """Count the CPUs that jobs can have on these nodes."""
+        return sum(shape.cpus * alike.bit_count() for shape, alike in self.shapes_of(nodes).items())
 
     def shapes_of(self, nodes: int) -> dict[Shape, int]:
-        return {shape: nodes & kind for shape, kind in self.kinds.items() if nodes & kind}
+        """Group a set of nodes by their shapes."""
+        return {shape: nodes & alike for shape, alike in self.kinds.items() if nodes & alike}

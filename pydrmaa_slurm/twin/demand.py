@@ -11,7 +11,7 @@ from .cluster import Memory, NodeGres, Partition
 
 @attrs.frozen(kw_only=True, cache_hash=True)
 class Tasks:
-    """What decides how many of a node's CPUs a job can use."""
+    """The part of a demand that decides how many of a node's CPUs a job can use."""
 
     cpus_per_task: int = 1
     per_node: int = 0
@@ -26,11 +26,14 @@ class Tasks:
     whole_node: bool = False
 
     def cpus_of_core(self, threads: int) -> int:
-        """How many of a core's threads the job may use."""
-        return min(threads, self.per_core * self.cpus_per_task or threads, self.threads_per_core or threads)
+        """Return how many of a core's threads the job may use."""
+        for_tasks = self.per_core * self.cpus_per_task
+        return min(threads, for_tasks or threads, self.threads_per_core or threads)
 
 
 class GresDemand(NamedTuple):
+    """What a job asks of one generic resource. A unit is one GPU, for instance."""
+
     name: str
     type: str | None
     per_job: int = 0
@@ -38,29 +41,35 @@ class GresDemand(NamedTuple):
     per_socket: int = 0
     per_task: int = 0
     cpus: int = 0  # for each unit
-    memory: int = 0  # for each unit
+    memory: int = 0  # MiB for each unit
     tasks: int = 0  # for each unit
 
-    def matches(self, stock: NodeGres) -> bool:
-        return stock.name == self.name and self.type in (None, stock.type)
+    def matches(self, gres: NodeGres) -> bool:
+        """Return whether a node's resource can meet this demand."""
+        return gres.name == self.name and self.type in (None, gres.type)
 
     def cpus_for_unit(self, tasks: Tasks) -> int:
+        """Return the CPUs that go with each unit, by --cpus-per-gpu or --ntasks-per-gpu."""
         return self.cpus or self.tasks * tasks.cpus_per_task
 
     def total(self, nodes: int, sockets: int, tasks: int) -> int:
+        """Return the units for a whole job of so many nodes, sockets on each node, and tasks."""
         return self.per_job or self.per_node * nodes or self.per_socket * nodes * sockets or self.per_task * tasks
 
 
 class FeatureMatch(NamedTuple):
-    """One way to meet a job's constraint."""
+    """A set of nodes that meets a job's constraint."""
 
     nodes: int
-    counted: tuple[tuple[int, int], ...] = ()  # so many of the job's nodes must be among these
+    counted: tuple[tuple[int, int], ...] = ()  # for each FEATURE*COUNT: the nodes that have it, and the count
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Demand:
-    """For one partition. Jobs that ask for the same share one, so that what was worked out for it can be kept."""
+    """All that a job asks of one partition.
+
+    Jobs that ask for the same share one object, so that what was worked out for it can be cached.
+    """
 
     partition: Partition
     tasks: Tasks
@@ -72,8 +81,8 @@ class Demand:
     wanted_nodes: int = 1
     gres: tuple[GresDemand, ...] = ()
     licenses: Mapping[str, int] = attrs.Factory(dict)
-    choices: tuple[FeatureMatch, ...] = ()  # in order of preference
-    required: int = 0  # nodes
+    feature_matches: tuple[FeatureMatch, ...] = ()  # in order of preference
+    required: int = 0  # the nodes of --nodelist
     contiguous: bool = False
     spread: bool = False
     block_cores: bool = False  # fill one socket before the next, instead of taking turns
@@ -81,10 +90,15 @@ class Demand:
     all_gres: bool = False  # of its nodes, whatever it asked for
 
     def gres_cpus_per_node(self) -> int:
-        sockets, tasks = self.tasks.min_sockets, self.tasks.per_node
-        units = ((each, each.per_node or each.per_socket * sockets or each.per_task * tasks) for each in self.gres)
-        return max((each.cpus * (count if count or each.per_task else 1) for each, count in units), default=0)
+        """Return the fewest CPUs that each node must give to go with the job's generic resources."""
+        cpus = 0
+        for gres in self.gres:
+            units = gres.per_node or gres.per_socket * self.tasks.min_sockets or gres.per_task * self.tasks.per_node
+            if not units and not gres.per_task:
+                units = 1
+            cpus = max(cpus, gres.cpus * units)
+        return cpus
 
     def gres_cpus(self, nodes: int, tasks: int) -> int:
-        """GPUs of different types need their CPUs side by side."""
-        return sum(each.cpus * each.total(nodes, self.tasks.min_sockets, tasks) for each in self.gres)
+        """Return the CPUs that go with all of the job's generic resources. GPUs of different types add up."""
+        return sum(gres.cpus * gres.total(nodes, self.tasks.min_sockets, tasks) for gres in self.gres)

@@ -5,22 +5,42 @@ from itertools import groupby
 
 
 def spread(tasks: int, capacities: Sequence[int], *, pack: bool = False) -> list[int]:
-    """Nodes take a task in turn, or with `pack` fill up in order; when all are full they take turns again."""
-    capacities = [max(1, each) for each in capacities]
-    counts = [int(index < tasks) for index in range(len(capacities))]
+    """Return how many tasks each node gets, as Slurm's `_task_layout_block` does.
+
+    Every node gets one first. Then they take a task in turn, or with `pack` fill up in order. When all are full they
+    take turns again.
+    """
+    capacities = [max(1, capacity) for capacity in capacities]
+    counts = [0] * len(capacities)
+    for index in range(min(tasks, len(counts))):
+        counts[index] = 1
     left = tasks - sum(counts)
-    while left and (open_nodes := [index for index, each in enumerate(capacities) if counts[index] < each]):
-        room = min(capacities[index] - counts[index] for index in open_nodes)
-        turn = left if pack else max(1, min(room, left // len(open_nodes)))
+    while left:
+        open_nodes = [index for index, capacity in enumerate(capacities) if counts[index] < capacity]
+        if not open_nodes:
+            break
+        if pack:
+            turn = left
+        else:  # many rounds of one task each, done at once
+            least_free = min(capacities[index] - counts[index] for index in open_nodes)
+            turn = max(1, min(least_free, left // len(open_nodes)))
         for index in open_nodes:
             more = min(turn, left, capacities[index] - counts[index])
             counts[index] += more
             left -= more
-    each, extra = divmod(left, len(counts))
-    return [count + each + (index < extra) for index, count in enumerate(counts)]
+    for_each, extra = divmod(left, len(counts))
+    for index in range(extra):
+        counts[index] += 1
+    return [count + for_each for count in counts]
 
 
-def repeats(counts: Iterable[int]) -> str:
-    """Such as 8(x2),4."""
-    runs = ((count, len(list(group))) for count, group in groupby(counts))
-    return ",".join(f"{count}(x{times})" if times > 1 else str(count) for count, times in runs)
+def compress_counts(counts: Iterable[int]) -> str:
+    """Write counts such as 8, 8, 4 as "8(x2),4", as Slurm's `uint32_compressed_to_str` does."""
+    words = []
+    for count, group in groupby(counts):
+        times = len(list(group))
+        if times > 1:
+            words.append(f"{count}(x{times})")
+        else:
+            words.append(str(count))
+    return ",".join(words)

@@ -11,56 +11,75 @@ from ..model.status import Usage
 from .simulator import Simulator
 from .slurmctld.clock import Timer
 from .slurmctld.records import SimTask, TaskRun
-from .slurmctld.runner import Ending, Whom
+from .slurmctld.runner import Ending, Runner, SignalTarget
 
 Duration = float | tuple[float, float]  # seconds, or the bounds of a random number of them
 _SUCCESS = Ending(usage=Usage())
 
 
 class ScriptRule(NamedTuple):
+    """One call of `SimCluster.script`: how long some jobs take, or how they end, or both."""
+
     match: str | Callable[[JobDescriptor], bool]  # a pattern for the job's name, or a test of its descriptor
     duration: Duration | None = None
     ending: Ending | None = None
     tasks: frozenset[int] | None = None  # indices in an array
     chance: float = 1
 
-    def applies(self, task: SimTask) -> bool:
-        job = task.submission.job
-        return (self.tasks is None or job.index_of(task.index) in self.tasks) and (
-            fnmatch.fnmatchcase(job.name, self.match) if isinstance(self.match, str) else self.match(job)
-        )
+    def matches(self, task: SimTask) -> bool:
+        """Return whether the rule is about this task, leaving chance aside."""
+        job = task.job.descriptor
+        if self.tasks is not None and job.index_of(task.index) not in self.tasks:
+            return False
+        if isinstance(self.match, str):
+            return fnmatch.fnmatchcase(job.name, self.match)
+        return self.match(job)
 
 
-class ScriptedRunner:
-    def __init__(self, scheduler: Simulator, scripts: list[ScriptRule], seed: int) -> None:
-        self._scheduler, self._scripts, self._random = scheduler, scripts, random.Random(seed)
+class ScriptedRunner(Runner):
+    """Starts no process, but sets a timer for each task's end. The caller may add to `rules` at any time."""
+
+    def __init__(self, simulator: Simulator, rules: list[ScriptRule], seed: int) -> None:
+        self._simulator = simulator
+        self._rules = rules
+        self._random = random.Random(seed)
         self._running: dict[SimTask, tuple[Timer, float, Ending]] = {}  # with the time of its end
-        self._paused: dict[SimTask, tuple[float, Ending]] = {}  # with the time that it has left
+        self._suspended: dict[SimTask, tuple[float, Ending]] = {}  # with the seconds that it has left
 
     def start(self, task: SimTask, run: TaskRun) -> None:
-        duration, ending = None, None
-        for script in reversed(self._scripts):  # the latest wins, for the duration and for the ending
-            if script.applies(task) and (script.chance >= 1 or self._random.random() < script.chance):
-                duration, ending = script.duration if duration is None else duration, ending or script.ending
-        seconds = self._random.uniform(*duration) if isinstance(duration, tuple) else duration or 0
-        self._end_in(seconds, task, ending or _SUCCESS)
+        duration = None
+        ending = None
+        for rule in reversed(self._rules):  # the latest wins, for the duration and for the ending
+            if not rule.matches(task):
+                continue
+            if rule.chance < 1 and self._random.random() >= rule.chance:
+                continue
+            if duration is None:
+                duration = rule.duration
+            if ending is None:
+                ending = rule.ending
+        if isinstance(duration, tuple):
+            duration = self._random.uniform(*duration)
+        self._end_in(duration or 0, task, ending or _SUCCESS)
 
-    def signal(self, task: SimTask, number: int, whom: Whom = "all") -> None:
-        """A scripted job ignores a warning."""
-        clock = self._scheduler.clock
-        if whom != "all":
+    def signal(self, task: SimTask, number: int, target: SignalTarget = "all") -> None:
+        """Suspend, resume or end a task. A scripted job ignores the warning of --signal."""
+        if target != "all":
             return
+        suspended = self._suspended.pop(task, None)
         if number == signal.SIGCONT:
-            if paused := self._paused.pop(task, None):
-                self._end_in(paused[0], task, paused[1])
+            if suspended:
+                seconds_left, ending = suspended
+                self._end_in(seconds_left, task, ending)
             return
-        self._paused.pop(task, None)
         if running := self._running.pop(task, None):
-            clock.cancel(running[0])
+            clock = self._simulator.clock
+            timer, end_time, ending = running
+            clock.cancel(timer)
+            if number == signal.SIGSTOP:
+                self._suspended[task] = (end_time - clock.now(), ending)
         if number != signal.SIGSTOP:
             self._end_in(0, task, Ending(signal=number, usage=Usage()))
-        elif running:
-            self._paused[task] = running[1] - clock.now(), running[2]
 
     def flush(self, unfinished: int) -> None:
         pass
@@ -72,8 +91,11 @@ class ScriptedRunner:
         pass
 
     def _end_in(self, seconds: float, task: SimTask, ending: Ending) -> None:
-        clock = self._scheduler.clock
-        self._running[task] = clock.at(when := clock.now() + seconds, self._end, task), when, ending
+        clock = self._simulator.clock
+        end_time = clock.now() + seconds
+        timer = clock.at(end_time, self._end, task)
+        self._running[task] = (timer, end_time, ending)
 
     def _end(self, task: SimTask) -> None:
-        self._scheduler.controller.on_end(task.number, self._running.pop(task)[2])
+        _, _, ending = self._running.pop(task)
+        self._simulator.controller.on_end(task.number, ending)

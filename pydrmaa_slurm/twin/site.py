@@ -6,10 +6,12 @@ from ..model.site import PARTITION_STATES, Site
 from .arithmetic import UNLIMITED
 from .cluster import Cluster, Partition, Reservation
 
-_YEAR = 365 * 86400  # what Slurm makes of an unlimited reservation
+_YEAR_SECONDS = 365 * 86400  # what Slurm makes of an unlimited reservation
+_PARTITION_LIMITS = ("max_time", "default_time", "min_nodes", "max_nodes", "max_cpus_per_node")
 
 
 def site_of(cluster: Cluster) -> Site:
+    """Describe a cluster's partitions and reservations for a policy."""
     return Site(
         cluster_name=cluster.name,
         partitions={name: _partition(each, cluster) for name, each in cluster.partitions.items()},
@@ -18,9 +20,13 @@ def site_of(cluster: Cluster) -> Site:
 
 
 def _partition(partition: Partition, cluster: Cluster) -> dict[str, object]:
-    limits = ("max_time", "default_time", "min_nodes", "max_nodes", "max_cpus_per_node")
+    limits = {}
+    for name in _PARTITION_LIMITS:
+        value = getattr(partition, name)
+        if value not in (None, UNLIMITED):
+            limits[name] = value
     return {
-        **{name: value for name in limits if (value := getattr(partition, name)) not in (None, UNLIMITED)},
+        **limits,
         **partition.for_policies,
         "flag_default": int(partition.name == cluster.default_partition),
         "state_up": PARTITION_STATES.index(partition.state),
@@ -34,10 +40,14 @@ def _partition(partition: Partition, cluster: Cluster) -> dict[str, object]:
 
 def _reservation(reservation: Reservation, cluster: Cluster) -> dict[str, object]:
     start = int(reservation.start)
-    end = int(reservation.end) if math.isfinite(reservation.end) else max(start + _YEAR, 2**31 - 1)
+    end = max(start + _YEAR_SECONDS, 2**31 - 1)
+    if math.isfinite(reservation.end):
+        end = int(reservation.end)
+    fields = dict(reservation.for_policies)
+    if reservation.partition:
+        fields["partition"] = reservation.partition
     return {
-        **reservation.for_policies,
-        **({"partition": reservation.partition} if reservation.partition else {}),
+        **fields,
         "node_list": cluster.hosts(reservation.nodes),
         "node_cnt": reservation.nodes.bit_count(),
         "start_time": start,

@@ -35,10 +35,13 @@ REPORT = (
 
 
 def requests(seed, count):
+    """Yield random native specifications, the same ones for the same seed."""
     rng = random.Random(seed)
 
     def some(chance, *choices):
-        return rng.choice(choices) if rng.random() < chance else ""
+        if rng.random() < chance:
+            return rng.choice(choices)
+        return ""
 
     for _ in range(count):
         gpus = some(
@@ -77,25 +80,31 @@ def requests(seed, count):
 
 
 def refusal(message):
-    verdict = re.search(r"submission failed: (.*)|(Invalid generic resource.*)", message)
-    return f"refused: {verdict[1] or verdict[2]}" if verdict else "refused"
+    """Return the outcome of a refused request, with the controller's words if the message has them."""
+    found = re.search(r"submission failed: (.*)|(Invalid generic resource.*)", message)
+    if not found:
+        return "refused"
+    return f"refused: {found[1] or found[2]}"
 
 
 def agree(real, twin):
-    """sbatch has words of its own for what it refuses before it asks the controller."""
+    """Return whether two outcomes are the same. sbatch has words of its own for what it refuses by itself."""
     return real == twin or real == twin.partition(":")[0] == "refused"
 
 
 def report(path):
+    """Return what REPORT printed in a job, without the variables that are not set."""
     return " ".join(word for word in path.read_text().split() if not word.endswith("="))
 
 
 def on_slurm(cluster, native, path):
+    """Run one request on a real cluster, and return its outcome."""
     command = ["sbatch", "--parsable", "-o", path, *shlex.split(native), "--wrap", REPORT]
     done = subprocess.run(command, env=cluster.environment, cwd=cluster.folder, capture_output=True, text=True)
     if done.returncode:
         return refusal(done.stderr)
-    job, began = done.stdout.strip(), time.monotonic()
+    job = done.stdout.strip()
+    began = time.monotonic()
     while (state := cluster.field(job, "State")) == "PENDING":
         reason = cluster.field(job, "Reason")
         if reason.startswith("Partition") or (reason != "None" and time.monotonic() > began + 4):
@@ -103,10 +112,13 @@ def on_slurm(cluster, native, path):
             return "never starts"
         time.sleep(0.2)
     until(lambda: state == "COMPLETED" or cluster.field(job, "State") not in ("RUNNING", "COMPLETING"))
-    return report(path) if path.exists() else "never starts"
+    if not path.exists():
+        return "never starts"
+    return report(path)
 
 
 def on_twin(conf, natives, folder):
+    """Run each request on the twin of a slurm.conf, and yield its outcome."""
     with SimCluster(conf, virtual=False) as twin, closing(Client(twin.contact)) as client:
         for native in natives:
             path = folder / "twin.out"
@@ -126,7 +138,7 @@ def on_twin(conf, natives, folder):
 
 
 def slurms_outcomes(folder, munge, seed, count):
-    """For each kind of cluster: its slurm.conf, the requests, and what became of them."""
+    """Return, for each kind of cluster, its slurm.conf, the requests, and what became of them."""
 
     def run(kind):
         select, node = kind

@@ -21,5 +21,6 @@ SITE = """
 
 
 def write_conf(*texts, name="slurm.conf"):
+    """Write these pieces of configuration to a file in the working directory, and return its path."""
     Path(name).write_text("\n".join(textwrap.dedent(text).strip() for text in texts) + "\n")
     return Path(name).absolute()

@@ -8,7 +8,7 @@ import pytest
 from support.cluster import until
 from support.jobs import GATED, ending
 
-from pydrmaa_slurm.backends import sim as backend
+from pydrmaa_slurm.twin.instances import simulators
 
 THREADED = "NodeName=t1 CoresPerSocket=2 ThreadsPerCore=2\nPartitionName=t Nodes=t1"
 
@@ -87,7 +87,7 @@ def test_failures(sim, command, code, words):
 
 def test_a_warning_without_b_goes_to_the_steps(twin):
     jobs = twin(virtual=False)
-    backend.schedulers[jobs.contact.removeprefix("sim:")].clock.minute = 1
+    simulators[jobs.contact.removeprefix("sim:")].clock.minute = 1
     assert ending(jobs.run(f"""srun sh -c "trap 'exit 42' USR1; {GATED}" """, "-t 100 --signal=USR1@5820")) == 42
 
 

@@ -10,7 +10,7 @@ import pytest
 from support.cluster import until
 from support.jobs import GATED, ending, output_of, python
 
-from pydrmaa_slurm.backends import sim as backend
+from pydrmaa_slurm.twin.instances import simulators
 
 SLOTS = max(2, len(os.sched_getaffinity(0)))
 LEAVES_JOBS = """
@@ -32,7 +32,7 @@ def is_alive(pid):
 
 @pytest.fixture
 def short_minutes(sim, monkeypatch):
-    monkeypatch.setattr(backend.schedulers[None].clock, "minute", 1)
+    monkeypatch.setattr(simulators[None].clock, "minute", 1)
 
 
 def test_cluster_sized_requests_and_any_names_are_granted(sim):

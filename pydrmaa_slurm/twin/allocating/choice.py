@@ -1,7 +1,6 @@
 """Which nodes a job gets."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
 
 from ..arithmetic import ceil_div, members
 from ..demand import Demand
@@ -10,125 +9,191 @@ from .offers import Offer
 Offers = Mapping[int, Offer]  # by node, in order
 
 
+def choose_nodes(demand: Demand, offers: Offers, required: int) -> dict[int, int] | None:
+    """Return a job's nodes in order, each with the CPUs that the job may have there, or None if they are too few.
+
+    The `required` nodes are always among them. Check against Slurm's `choose_nodes`.
+    """
+    if len(offers) < demand.min_nodes or any(number not in offers for number in members(required)):
+        return None
+    while True:
+        selection = _Selection(demand, offers, required)
+        for number in members(required):
+            selection.take(number)
+        if demand.spread:  # as in _eval_nodes_spread
+            selection.take_until_done(sorted(offers, key=lambda number: offers[number].rank))
+        elif demand.partition.least_loaded:  # as in _eval_nodes_lln
+            selection.take_until_done(sorted(offers, key=lambda number: _rank_and_load(offers[number])))
+        else:
+            _take_neighbours(selection, required)
+        if selection.has_enough(selection.min_nodes) and len(selection.taken) <= selection.max_nodes:
+            return dict(sorted(selection.taken.items()))
+        # Small nodes may have used up the node count, so try again without the smallest.
+        dropped = _smallest_nodes(offers, required, most=len(offers) - selection.min_nodes)
+        if not dropped:
+            return None
+        offers = {number: offer for number, offer in offers.items() if number not in dropped}
+
+
 class _Selection:
     """The nodes taken so far, and what the job still lacks."""
 
     def __init__(self, demand: Demand, offers: Offers, required: int) -> None:
-        self.demand, self.offers = demand, offers
-        self.rooms: dict[int, int] = {}  # the CPUs that the job may have on each node that it has taken
-        per_node = demand.tasks.per_node
-        self.min_nodes = max(
-            demand.min_nodes, required.bit_count(), ceil_div(demand.ntasks, per_node) if per_node else 0
-        )
+        self.demand = demand
+        self.offers = offers
+        self.taken: dict[int, int] = {}  # the CPUs that the job may have on each node
+        self._missing_cpus = demand.min_cpus
+        self._missing_gres = [gres.per_job for gres in demand.gres]
+
+        tasks_per_node = demand.tasks.per_node
+        self.min_nodes = max(demand.min_nodes, required.bit_count())
+        if tasks_per_node:
+            self.min_nodes = max(self.min_nodes, ceil_div(demand.ntasks, tasks_per_node))
         self.max_nodes = min(demand.max_nodes, max(demand.ntasks or demand.max_nodes, self.min_nodes))
-        self.gres = [gres.per_job for gres in demand.gres]
-        self.wanted_nodes = (min if any(self.gres) else max)(self.min_nodes, demand.wanted_nodes)
-        self.cpus = demand.min_cpus
-        self._floor = max(demand.tasks.min_cpus, demand.gres_cpus_per_node())
-        self._budget = max(
+        has_gres_per_job = any(self._missing_gres)
+        if has_gres_per_job:
+            self.wanted_nodes = min(self.min_nodes, demand.wanted_nodes)
+        else:
+            self.wanted_nodes = max(self.min_nodes, demand.wanted_nodes)
+
+        gres_cpus_per_node = demand.gres_cpus_per_node()
+        self._min_cpus_per_node = max(demand.tasks.min_cpus, gres_cpus_per_node)
+        self._max_cpus_left = max(  # the most that the nodes still to be taken should give together
             demand.min_cpus,
-            demand.gres_cpus_per_node() * self.wanted_nodes,
-            demand.gres_cpus(demand.min_nodes, (per_node or 1) * demand.min_nodes),
-        )
-
-    def take(self, number: int) -> None:
-        offer, demand = self.offers[number], self.demand
-        cpus, room = offer.cpus, offer.room
-        unit = demand.tasks.cpus_of_core(offer.node.threads)
-        unit *= offer.node.cores if demand.partition.consumable.unit == "socket" else 1
-        spare = self._budget - unit * max(0, self.min_nodes - len(self.rooms) - 1)  # each later node needs a unit
-        if cpus > spare and not demand.tasks.whole_node:
-            cpus = max(spare, self._floor)
-            room = min(cpus, sum(offer.cores) * offer.node.threads) if demand.gres else cpus
-        for_gres = 0
-        for index, (gres, units) in enumerate(zip(demand.gres, offer.gres, strict=True)):
-            if gres.per_job:
-                units = min(units, cpus // gres.cpus) if gres.cpus else units
-                self.gres[index] -= units
-                for_gres = max(for_gres, units * gres.cpus)
-        self.rooms[number] = room
-        self.cpus -= for_gres or cpus
-        self._budget -= for_gres or cpus
-
-    def take_until_done(self, numbers: Iterable[int], *, last_must_suffice: bool = False) -> None:
-        for number in numbers:
-            if self.is_done:
-                return
-            is_last = len(self.rooms) + 1 == self.max_nodes
-            if number not in self.rooms and not (
-                last_must_suffice and is_last and self.offers[number].cpus < self.cpus
-            ):
-                self.take(number)
-
-    def would_suffice(self, numbers: Sequence[int], nodes: int) -> bool:
-        offers = [self.offers[number] for number in numbers]
-        return (
-            len(self.rooms) + len(offers) >= nodes
-            and sum(offer.cpus for offer in offers) >= self.cpus
-            and all(sum(offer.gres[index] for offer in offers) >= lack for index, lack in enumerate(self.gres))
+            gres_cpus_per_node * self.wanted_nodes,
+            demand.gres_cpus(demand.min_nodes, (tasks_per_node or 1) * demand.min_nodes),
         )
 
     @property
     def is_done(self) -> bool:
-        return len(self.rooms) >= self.max_nodes or self.has_enough(self.wanted_nodes)
+        """Whether the job needs no more nodes, or may have no more."""
+        return len(self.taken) >= self.max_nodes or self.has_enough(self.wanted_nodes)
 
     def has_enough(self, nodes: int) -> bool:
-        return len(self.rooms) >= nodes and self.cpus <= 0 and max(self.gres, default=0) <= 0
+        """Return whether the job has its CPUs and generic resources, on at least so many nodes."""
+        return len(self.taken) >= nodes and self._missing_cpus <= 0 and max(self._missing_gres, default=0) <= 0
+
+    def would_suffice(self, numbers: Sequence[int], nodes: int) -> bool:
+        """Return whether `has_enough(nodes)` would hold with all that these nodes offer."""
+        offers = [self.offers[number] for number in numbers]
+        if len(self.taken) + len(offers) < nodes:
+            return False
+        if sum(offer.cpus for offer in offers) < self._missing_cpus:
+            return False
+        for index, missing in enumerate(self._missing_gres):
+            if sum(offer.gres[index] for offer in offers) < missing:
+                return False
+        return True
+
+    def take(self, number: int) -> None:
+        """Add a node, with no more of its CPUs than the job can use. Check against Slurm's `_cpus_to_use`."""
+        demand = self.demand
+        offer = self.offers[number]
+        cpus_in_unit = demand.tasks.cpus_of_core(offer.node.threads)
+        if demand.partition.consumable.unit == "socket":
+            cpus_in_unit *= offer.node.cores
+        later_nodes = max(0, self.min_nodes - len(self.taken) - 1)
+        max_cpus = self._max_cpus_left - later_nodes * cpus_in_unit  # each later node needs a unit
+
+        cpus = offer.cpus
+        layout_cpus = offer.layout_cpus
+        if cpus > max_cpus and not demand.tasks.whole_node:
+            cpus = max(max_cpus, self._min_cpus_per_node)
+            layout_cpus = cpus
+            if demand.gres:
+                layout_cpus = min(cpus, sum(offer.cores) * offer.node.threads)
+        self.taken[number] = layout_cpus
+
+        gres_cpus = 0
+        for index, gres in enumerate(demand.gres):
+            if gres.per_job:
+                units = offer.gres[index]
+                if gres.cpus:
+                    units = min(units, cpus // gres.cpus)
+                self._missing_gres[index] -= units
+                gres_cpus = max(gres_cpus, units * gres.cpus)
+        self._missing_cpus -= gres_cpus or cpus
+        self._max_cpus_left -= gres_cpus or cpus
+
+    def take_until_done(self, numbers: Iterable[int], *, last_must_suffice: bool = False) -> None:
+        """Add nodes in this order. With `last_must_suffice`, the last that the job may have must complete its CPUs."""
+        for number in numbers:
+            if self.is_done:
+                return
+            if number in self.taken:
+                continue
+            is_last = len(self.taken) + 1 == self.max_nodes
+            if last_must_suffice and is_last and self.offers[number].cpus < self._missing_cpus:
+                continue
+            self.take(number)
 
 
-def choose(demand: Demand, offers: Offers, required: int) -> dict[int, int] | None:
-    """The nodes, in order, each with the CPUs that the job may have there."""
-    if any(number not in offers for number in members(required)) or len(offers) < demand.min_nodes:
-        return None
-    while True:
-        tally = _Selection(demand, offers, required)
-        for number in members(required):
-            tally.take(number)
-        if demand.spread or demand.partition.least_loaded:
-            tally.take_until_done(sorted(offers, key=lambda number: _load(offers[number], demand)))
-        else:
-            _take_runs(tally, required)
-        if tally.has_enough(tally.min_nodes) and len(tally.rooms) <= tally.max_nodes:
-            return dict(sorted(tally.rooms.items()))
-        # Small nodes may have used up the node count, so try again without the smallest.
-        sizes = {number: offer.room + sum(offer.gres) for number, offer in offers.items() if not required >> number & 1}
-        if len({*sizes.values()}) < 2 or len(offers) <= tally.min_nodes:
-            return None
-        smallest = min(sizes.values())
-        dropped = {*[number for number, size in sizes.items() if size == smallest][: len(offers) - tally.min_nodes]}
-        offers = {number: offer for number, offer in offers.items() if number not in dropped}
+def _rank_and_load(offer: Offer) -> tuple[tuple[int, int], float]:
+    return offer.rank, sum(offer.allocated.cores) / sum(offer.node.job_cores)
 
 
-def _load(offer: Offer, demand: Demand) -> tuple[tuple[int, int], float]:
-    return offer.rank, 0 if demand.spread else sum(offer.allocated.cores) / sum(offer.node.job_cores)
+def _smallest_nodes(offers: Offers, required: int, most: int) -> set[int]:
+    """Return up to `most` of the smallest nodes that are not required, or none if all are of one size."""
+    sizes = {}
+    for number, offer in offers.items():
+        if not required & (1 << number):
+            sizes[number] = offer.layout_cpus + sum(offer.gres)
+    if most <= 0 or len(set(sizes.values())) < 2:
+        return set()
+    least = min(sizes.values())
+    smallest = [number for number, size in sizes.items() if size == least]
+    return set(smallest[:most])
 
 
-def _take_runs(tally: _Selection, required: int) -> None:
-    """Of the runs of neighbouring nodes, take the smallest that is enough; failing that the largest, and go on."""
-    offers, contiguous = tally.offers, tally.demand.contiguous
-    grouped = groupby(enumerate(offers), lambda pair: (pair[1] - pair[0], contiguous or offers[pair[1]].rank))
-    runs = [[number for _, number in group] for _, group in grouped]
+def _take_neighbours(selection: _Selection, required: int) -> None:
+    """Take the smallest group of neighbouring nodes that is enough; failing that the largest, and go on.
 
-    def merit(run: list[int]) -> tuple[object, ...]:
-        spare = [number for number in run if number not in tally.rooms]
-        cpus = sum(offers[number].cpus for number in spare)
-        enough = tally.would_suffice(spare, min(tally.min_nodes, tally.wanted_nodes))
-        return (
-            len(spare) == len(run),
-            contiguous and not enough,
-            offers[run[0]].rank,
-            not enough,
-            cpus if enough else -cpus,
-        )
-
-    while runs and not tally.is_done:
-        runs.remove(run := min(runs, key=merit) if runs[1:] else runs[0])
-        if anchors := [index for index, number in enumerate(run) if required >> number & 1]:
-            tally.take_until_done([*run[anchors[0] :], *reversed(run[: anchors[0]])])
-        else:
-            alone = len(tally.rooms) + 1 >= tally.wanted_nodes
-            fitting = [number for number in run if tally.would_suffice([number], 0)] if alone else []
-            best = [min(fitting, key=lambda number: offers[number].cpus)] if fitting else run
-            tally.take_until_done(best, last_must_suffice=True)
+    Check against Slurm's `_eval_nodes`.
+    """
+    contiguous = selection.demand.contiguous
+    groups = _neighbour_groups(selection.offers, contiguous)
+    while groups and not selection.is_done:
+        best = groups[0]
+        if len(groups) > 1:
+            best = min(groups, key=lambda group: _group_order(selection, group))
+        groups.remove(best)
+        _take_from_group(selection, best, required)
         if contiguous:
             return
+
+
+def _neighbour_groups(offers: Offers, contiguous: bool) -> list[list[int]]:
+    """Split the nodes where a number is missing and, unless the job is --contiguous, where the rank changes."""
+    groups: list[list[int]] = []
+    for number, offer in offers.items():
+        previous = offers.get(number - 1)
+        if previous and (contiguous or previous.rank == offer.rank):
+            groups[-1].append(number)
+        else:
+            groups.append([number])
+    return groups
+
+
+def _group_order(selection: _Selection, group: list[int]) -> tuple[object, ...]:
+    """Return a sort key that puts the best group first."""
+    offers = selection.offers
+    untaken = [number for number in group if number not in selection.taken]
+    lacks_required_node = len(untaken) == len(group)
+    is_too_small = not selection.would_suffice(untaken, min(selection.min_nodes, selection.wanted_nodes))
+    is_useless = selection.demand.contiguous and is_too_small
+    size = sum(offers[number].cpus for number in untaken)
+    if is_too_small:
+        size = -size  # the largest first
+    return lacks_required_node, is_useless, offers[group[0]].rank, is_too_small, size
+
+
+def _take_from_group(selection: _Selection, group: list[int], required: int) -> None:
+    for index, number in enumerate(group):
+        if required & (1 << number):  # go upwards from the first required node, and then downwards
+            selection.take_until_done([*group[index:], *reversed(group[:index])])
+            return
+    if len(selection.taken) + 1 >= selection.wanted_nodes:  # one more node may do, so prefer the smallest that does
+        sufficient = [number for number in group if selection.would_suffice([number], 0)]
+        if sufficient:
+            group = [min(sufficient, key=lambda number: selection.offers[number].cpus)]
+    selection.take_until_done(group, last_must_suffice=True)

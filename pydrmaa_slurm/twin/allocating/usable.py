@@ -8,24 +8,27 @@ from ..demand import Tasks
 
 
 class Use(NamedTuple):
-    """What jobs hold of a node."""
+    """What one job or all jobs hold of a node, in counts."""
 
     cores: tuple[int, ...]  # of each socket
-    memory: int = 0
-    gres: tuple[int, ...] = ()  # of each of the node's stocks
+    memory: int = 0  # MiB
+    gres: tuple[int, ...] = ()  # of each of the node's generic resources
 
     @classmethod
     def nothing(cls, node: Shape) -> "Use":
-        return cls((0,) * node.sockets, 0, (0,) * len(node.gres))
+        """Return the use of an idle node."""
+        return cls(cores=(0,) * node.sockets, gres=(0,) * len(node.gres))
 
 
 class Usable(NamedTuple):
+    """The CPUs that a job could have on a node."""
+
     cpus: int = 0
     cores: tuple[int, ...] = ()  # of each socket: those from which the CPUs would come
 
 
 def usable_cpus(node: Shape, allocated: Use, consumable: Consumable, tasks: Tasks, limit: int = UNLIMITED) -> Usable:
-    """The most CPUs that one more job could have on a node, or none if the node cannot take its least share.
+    """Return the most CPUs that one more job could have on a node, or none if it cannot take the job's least share.
 
     1. A core is never shared, even where CPUs are the unit. Where sockets are, one busy core rules its socket out.
     2. A socket counts if it has `min_cores` free, and there must be `min_sockets` of those.
@@ -34,21 +37,26 @@ def usable_cpus(node: Shape, allocated: Use, consumable: Consumable, tasks: Task
     4. `limit` is what is left of the partition's MaxCPUsPerNode.
     5. Where memory is handed out, memory for each node must be free. Memory for each CPU lowers the count, in whole
        units and then to whole tasks.
+
+    Check against Slurm's `_allocate_sc`, and for memory `can_job_run_on_node`.
     """
     if tasks.whole_node and (any(allocated.cores) or any(allocated.gres) or limit < node.cpus):
         return Usable()
     cores = _free_cores(node, allocated, consumable, tasks)
-    per_core, per_task = tasks.cpus_of_core(node.threads), tasks.cpus_per_task
-    room_for_tasks = sum(min(free * per_core, tasks.per_socket or UNLIMITED) for free in cores)
+    per_core = tasks.cpus_of_core(node.threads)
+    per_task = tasks.cpus_per_task
+    most_tasks = sum(min(free * per_core, tasks.per_socket or UNLIMITED) for free in cores)
+    free_sockets = len(cores) - cores.count(0)
     if (
-        sum(map(bool, cores)) < tasks.min_sockets
+        free_sockets < tasks.min_sockets
         or sum(cores) * per_core < tasks.min_cpus
         or tasks.per_socket > node.cores * node.threads
-        or (room_for_tasks < tasks.per_node and not tasks.overcommit)
+        or (most_tasks < tasks.per_node and not tasks.overcommit)
     ):
         return Usable()
     if tasks.per_socket:
-        cores = tuple(min(free, ceil_div(tasks.per_socket * per_task, per_core)) for free in cores)
+        cores_per_socket = ceil_div(tasks.per_socket * per_task, per_core)
+        cores = tuple(min(free, cores_per_socket) for free in cores)
     cpus = sum(cores) * per_core
     if tasks.per_core == 1 and per_task > per_core:
         whole_tasks, other_cores = divmod(sum(cores), ceil_div(per_task, per_core))
@@ -57,31 +65,56 @@ def usable_cpus(node: Shape, allocated: Use, consumable: Consumable, tasks: Task
     if cpus < (tasks.per_node or 1) * per_task:
         return Usable()
     if consumable.memory:
-        cpus = _within_memory(cpus, node, allocated.memory, consumable, tasks)
-    return Usable(cpus, cores) if cpus else Usable()
+        cpus = _within_memory(cpus, node, node.memory - allocated.memory, consumable, tasks)
+    if not cpus:
+        return Usable()
+    return Usable(cpus, cores)
 
 
 def _free_cores(node: Shape, allocated: Use, consumable: Consumable, tasks: Tasks) -> tuple[int, ...]:
-    return tuple(
-        0 if total - busy < tasks.min_cores or (busy and consumable.unit == "socket") else total - busy
-        for total, busy in zip(node.job_cores, allocated.cores, strict=True)
-    )
+    """Count each socket's free cores, with none for a socket that the job cannot use."""
+    cores = []
+    for total, busy in zip(node.job_cores, allocated.cores, strict=True):
+        free = total - busy
+        if free < tasks.min_cores or (busy and consumable.unit == "socket"):
+            free = 0
+        cores.append(free)
+    return tuple(cores)
 
 
-def _within_memory(cpus: int, node: Shape, allocated: int, consumable: Consumable, tasks: Tasks) -> int:
-    (size, per_cpu), free = tasks.memory, node.memory - allocated
+def _within_memory(cpus: int, node: Shape, free_memory: int, consumable: Consumable, tasks: Tasks) -> int:
+    """Lower a count of CPUs to what the node's free memory allows."""
+    size, per_cpu = tasks.memory
     if not per_cpu:
-        return cpus if (size or node.memory) <= free else 0
+        if (size or node.memory) > free_memory:
+            return 0
+        return cpus
     if not size:
         return cpus
-    if size * max(tasks.min_cpus, tasks.per_node) > free or (tasks.whole_node and size * cpus > free):
+    if size * max(tasks.min_cpus, tasks.per_node) > free_memory:
         return 0
+    if tasks.whole_node and size * cpus > free_memory:
+        return 0
+    excess = cpus - free_memory // size
     if consumable.unit != "cpu" and tasks.per_core == tasks.cpus_per_task == 1:
-        cpus = min(cpus, free // (size * node.threads))  # the idle threads are charged too
-    elif (excess := cpus - free // size) > 0:
-        unit = {"core": node.threads, "socket": node.cores * node.threads}.get(consumable.unit or "", 1)
-        if tasks.per_core or tasks.threads_per_core:
-            unit = min(unit, tasks.cpus_of_core(node.threads))
+        cpus = min(cpus, free_memory // (size * node.threads))  # the idle threads are charged too
+    elif excess > 0:
+        unit = _cpus_in_unit(node, consumable, tasks)
         cpus = max(0, cpus - ceil_div(excess, unit) * unit)
     cpus -= cpus % tasks.cpus_per_task
-    return cpus if cpus >= tasks.per_node else 0
+    if cpus < tasks.per_node:
+        return 0
+    return cpus
+
+
+def _cpus_in_unit(node: Shape, consumable: Consumable, tasks: Tasks) -> int:
+    """Return how many CPUs a job gives up at a time when memory is short."""
+    if consumable.unit == "socket":
+        unit = node.cores * node.threads
+    elif consumable.unit == "core":
+        unit = node.threads
+    else:
+        unit = 1
+    if tasks.per_core or tasks.threads_per_core:
+        unit = min(unit, tasks.cpus_of_core(node.threads))
+    return unit

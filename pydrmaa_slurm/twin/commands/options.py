@@ -7,7 +7,9 @@ from typing import Any
 from native_spec_grammar import OPTIONS, Option
 from native_spec_grammar.values.scalars import UINT16_MAX, VERBATIM, integer
 
-_OWN = (
+StepOptions = Mapping[str, Any]  # those that were given, named as the fields of a descriptor are
+
+_SRUN_ONLY = (
     Option("label", "l", None, "label"),
     Option("exact", None, None, "exact"),
     Option("overlap", None, None, "overlap"),
@@ -15,14 +17,15 @@ _OWN = (
     Option("kill-on-bad-exit", "K", VERBATIM, "kill_on_bad_exit", bare="1"),
     Option("relative", "r", integer(0, UINT16_MAX), "relative"),
     # These change nothing here.
-    *(Option(name, short) for name, short in (("unbuffered", "u"), ("quiet", "Q"), ("preserve-env", "E"))),
-    *(Option(name, short, VERBATIM) for name, short in (("mpi", None), ("wait", "W"), ("jobid", None))),
+    Option("unbuffered", "u"),
+    Option("quiet", "Q"),
+    Option("preserve-env", "E"),
+    Option("mpi", None, VERBATIM),
+    Option("wait", "W", VERBATIM),
+    Option("jobid", None, VERBATIM),
     Option("slurmd-debug", None, VERBATIM),
     Option("immediate", "I", VERBATIM, bare=True),
 )
-_OPTIONS = [*(option for option in OPTIONS if not option.refusal and option.name != "array"), *_OWN]
-_BY_SPELLING = {f"--{name}": option for option in _OPTIONS for name in (option.name, *option.aliases)}
-_BY_SPELLING |= {f"-{option.short}": option for option in _OPTIONS if option.short}
 _FROM_VARIABLES = {
     "SLURM_NTASKS": "--ntasks",
     "SLURM_NTASKS_PER_NODE": "--ntasks-per-node",
@@ -38,36 +41,73 @@ _FROM_VARIABLES = {
     "SLURM_OVERLAP": "--overlap",
     "SLURM_EXACT": "--exact",
 }
-_BARE = "\0"  # stands for an optional value that was not given, which getopt does not know
+_NO_VALUE = "\0"  # stands for an optional value that was not given, which getopt does not know
 
 
-class StepError(Exception):
-    """What srun prints before it gives up."""
+def _options_by_spelling() -> dict[str, Option]:
+    """Return srun's options under spellings such as -n and --ntasks. srun's own win over sbatch's."""
+    from_sbatch = [option for option in OPTIONS if not option.refusal and option.name != "array"]
+    by_spelling = {}
+    for option in (*from_sbatch, *_SRUN_ONLY):
+        for name in (option.name, *option.aliases):
+            by_spelling[f"--{name}"] = option
+        if option.short:
+            by_spelling[f"-{option.short}"] = option
+    return by_spelling
 
 
-def read_options(argv: Sequence[str], environment: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
-    """The fields, named as in a descriptor, and the command."""
-    optional = {spelling for spelling, option in _BY_SPELLING.items() if option.kind and option.bare is not None}
-    words = [word + "=" * word.startswith("--") + _BARE if word in optional else word for word in argv]
-    letters = "".join(
-        spelling[1] + ":" * bool(option.kind) for spelling, option in _BY_SPELLING.items() if spelling[1] != "-"
-    )
-    names = [spelling[2:] + "=" * bool(option.kind) for spelling, option in _BY_SPELLING.items() if spelling[1] == "-"]
-    try:
-        given, rest = getopt.getopt([word.replace("--cpu_bind", "--cpu-bind", 1) for word in words], letters, names)
-    except getopt.GetoptError as error:
-        raise StepError(f"{error} by the simulator's srun" if "recognized" in error.msg else error.msg) from None
-    if not rest:
-        raise StepError("No command given to execute.")
+_BY_SPELLING = _options_by_spelling()
+
+
+class CommandError(Exception):
+    """srun or scontrol gives up. The arguments are the lines that it prints."""
+
+
+def read_options(argv: Sequence[str], environment: Mapping[str, str]) -> tuple[StepOptions, list[str]]:
+    """Return srun's options, from its variables and then its arguments, and the command that it is to run."""
+    given, command = _split_arguments(argv)
     inherited = [(spelling, environment[name]) for name, spelling in _FROM_VARIABLES.items() if environment.get(name)]
-    fields: dict[str, Any] = {}
+    options = {}
     for spelling, text in (*inherited, *given):
         option = _BY_SPELLING[spelling]
-        try:
-            value = option.kind.read(text) if option.kind and text != _BARE else option.bare
-        except ValueError:
-            raise StepError(
-                f"--{option.name} cannot take {text!r}: expected {option.kind and option.kind.expects}"
-            ) from None
-        fields[option.field or option.name] = value
-    return fields, list(argv[-len(rest) :])
+        options[option.field or option.name] = _read_value(option, text)
+    return options, command
+
+
+def _split_arguments(argv: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Return the spelling and the text of each option, and the command."""
+    short_options = ""
+    long_options = []
+    for spelling, option in _BY_SPELLING.items():
+        if spelling.startswith("--"):
+            long_options.append(spelling[2:] + ("=" if option.kind else ""))
+        else:
+            short_options += spelling[1] + (":" if option.kind else "")
+    try:
+        given, rest = getopt.getopt([_for_getopt(word) for word in argv], short_options, long_options)
+    except getopt.GetoptError as error:
+        if "recognized" in error.msg:
+            raise CommandError(f"{error} by the simulator's srun") from None
+        raise CommandError(error.msg) from None
+    if not rest:
+        raise CommandError("No command given to execute.")
+    return given, list(argv[-len(rest) :])  # as it was before `_for_getopt`
+
+
+def _for_getopt(word: str) -> str:
+    """Give a value to an option that may go without one, and accept the old spelling of --cpu-bind."""
+    option = _BY_SPELLING.get(word)
+    if option and option.kind and option.bare is not None:
+        if word.startswith("--"):
+            word += "="
+        word += _NO_VALUE
+    return word.replace("--cpu_bind", "--cpu-bind", 1)
+
+
+def _read_value(option: Option, text: str) -> Any:
+    if not option.kind or text == _NO_VALUE:
+        return option.bare
+    try:
+        return option.kind.read(text)
+    except ValueError:
+        raise CommandError(f"--{option.name} cannot take {text!r}: expected {option.kind.expects}") from None

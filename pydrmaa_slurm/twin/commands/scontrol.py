@@ -10,124 +10,241 @@ from native_spec_grammar.values.hosts import ranges_of, read_hosts
 
 from ...errors import InvalidJobException
 from ...model import patterns
+from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ..arithmetic import UNLIMITED, members
 from ..cluster import NodeGres
 from ..simulator import Simulator
+from ..slurmctld.controller import Slurmctld
 from ..slurmctld.models import JobResources, NodeResources
 from ..slurmctld.records import SimTask
-from ..slurmd.launch import streams
-from .options import StepError
+from ..slurmd.launch import stream_paths
+from .options import CommandError
 
-_DETAILS, _ONE_LINE = ("-d", "-dd", "--details"), ("-o", "--oneliner")
-
-
-def scontrol(argv: Sequence[str], environment: Mapping[str, str], scheduler: Simulator) -> str:
-    verb, entity, name, *_ = [
-        *" ".join(word for word in argv if word[:1] != "-").replace("=", " ", 1).split(),
-        "",
-        "",
-        "",
-    ]
-    if verb.lower() == "show" and entity.lower() in ("hostname", "hostnames"):
-        try:
-            hosts = read_hosts(name or environment.get("SLURM_JOB_NODELIST", ""))
-        except ValueError:
-            raise StepError(f"Invalid hostlist: {name}") from None
-        return "".join(f"{host}\n" for host in (hosts.names() if hosts else ()))
-    if verb.lower() != "show" or entity.lower() not in ("job", "jobs", "jobid"):
-        raise StepError("the simulator has only `scontrol show job` and `scontrol show hostnames`")
-    details, one_line = (any(word in spellings for word in argv) for spellings in (_DETAILS, _ONE_LINE))
-    separator, end = (" ", "\n") if one_line else ("\n   ", "\n\n")
-    return "".join(separator.join(_lines(task, scheduler, details)) + end for task in _tasks(name, scheduler))
+_DETAILS_OPTIONS = {"-d", "-dd", "--details"}
+_ONE_LINE_OPTIONS = {"-o", "--oneliner"}
+_LAST_EPOCH = 2**37  # a later time is shown as unknown
 
 
-def _tasks(name: str, scheduler: Simulator) -> list[SimTask]:
+def scontrol(argv: Sequence[str], environment: Mapping[str, str], simulator: Simulator) -> str:
+    """Return what scontrol prints, or raise CommandError. The caller holds the simulator's lock."""
+    request = " ".join(word for word in argv if not word.startswith("-"))
+    words = request.replace("=", " ", 1).split()  # "show job=12" is "show job 12"
+    subject = " ".join(words[:2]).lower()
+    name = words[2] if len(words) > 2 else ""
+    if subject in ("show hostname", "show hostnames"):
+        return _show_hostnames(name, environment)
+    if subject not in ("show job", "show jobs", "show jobid"):
+        raise CommandError("the simulator has only `scontrol show job` and `scontrol show hostnames`")
+    details = not _DETAILS_OPTIONS.isdisjoint(argv)
+    one_line = not _ONE_LINE_OPTIONS.isdisjoint(argv)
+    records = []
+    for task in _find_tasks(name, simulator.controller):
+        lines = _JobReport(task, simulator).lines(details)
+        if one_line:
+            records.append(" ".join(lines) + "\n")
+        else:
+            records.append("\n   ".join(lines) + "\n\n")
+    return "".join(records)
+
+
+def _show_hostnames(host_list: str, environment: Mapping[str, str]) -> str:
+    try:
+        hosts = read_hosts(host_list or environment.get("SLURM_JOB_NODELIST", ""))
+    except ValueError:
+        raise CommandError(f"Invalid hostlist: {host_list}") from None
+    if not hosts:
+        return ""
+    return "".join(f"{host}\n" for host in hosts.names())
+
+
+def _find_tasks(name: str, controller: Slurmctld) -> list[SimTask]:
+    """Return the tasks that an id names, or without one all of them."""
     if not name:
-        return [task for each in scheduler.controller.registry.submissions.values() for task in each.tasks.values()]
+        tasks: list[SimTask] = []
+        for job in controller.table.jobs.values():
+            tasks += job.tasks.values()
+        return tasks
     with suppress(InvalidJobException):
         job_id = JobId.parse(name)
-        if job_id.task is None and job_id.number in scheduler.controller.active:
-            return [scheduler.controller.active[job_id.number]]
-        if tasks := scheduler.controller.registry.tasks(job_id):
+        if job_id.task is None and job_id.number in controller.active:  # it may be the own number of an array's task
+            return [controller.active[job_id.number]]
+        if tasks := controller.table.tasks(job_id):
             return tasks
-    raise StepError("Invalid job id specified")
+    raise CommandError("Invalid job id specified")
 
 
-def _lines(task: SimTask, scheduler: Simulator, details: bool) -> Iterator[str]:
-    submission, job, run, status = task.submission, task.submission.job, task.run, scheduler.controller.status(task)
-    way, counts = run.way if run else submission.ways[0], job.counts
-    grant = (
-        scheduler.model.grant(job, run) if run else JobResources([], counts.cpus_per_task or 1, way.demand.tasks.memory)
-    )
-    nodes = len(grant.nodes) or counts.min_nodes or 1
-    cpus = sum(node.charged_cpus for node in grant.nodes) or counts.min_cpus
-    memory = sum(node.memory for node in grant.nodes)
-    in_array = f" ArrayJobId={submission.number} ArrayTaskId={task.index}" if job.array else ""
-    ran = status.walltime or (int(scheduler.clock.now()) - status.start_time if run else 0)
-    stdin, stdout, stderr = streams(task, grant.nodes[0].name if run else "")
-    yield f"JobId={task.number or submission.number}{in_array} JobName={job.name}"
-    yield f"UserId={patterns.user_name(os.getuid())}({os.getuid()}) GroupId={_group()}({os.getgid()}) MCS_label=N/A"
-    yield f"Priority={int(not status.held)} Nice={job.nice or 0} Account={_text(job.account)} QOS={_text(job.qos)}"
-    dependency = job.dependency if status.reason.startswith("Dependency") else None
-    yield f"JobState={status.state} Reason={status.reason.replace(' ', '_') or None} Dependency={_text(dependency)}"
-    requeue = scheduler.model.may_requeue(job)
-    ending = f"{status.exit_code}:{status.signal}"
-    yield f"Requeue={requeue:d} Restarts={task.restarts} BatchFlag=1 Reboot=0 ExitCode={ending}"
-    limit = _duration(way.minutes * 60) if way.minutes < UNLIMITED else "UNLIMITED"
-    shortest = _duration(job.time_min * 60) if job.time_min else "N/A"
-    yield f"RunTime={_duration(ran)} TimeLimit={limit} TimeMin={shortest}"
-    yield f"SubmitTime={_moment(status.submit_time)} EligibleTime={_moment(max(status.submit_time, submission.begin))}"
-    end = _moment(run.limit_at if run else status.end_time)
-    yield f"StartTime={_moment(status.start_time)} EndTime={end} Deadline={_moment(submission.deadline or 0, 'N/A')}"
-    yield f"Partition={status.partition}"
-    yield f"ReqNodeList={_text(job.nodelist)} ExcNodeList={_text(job.exclude)}"
-    yield f"NodeList={_text(status.hosts)}"
-    if run:
-        yield f"BatchHost={grant.nodes[0].name}"
-    shape = ":".join(str(each or "*") for each in (counts.cores_per_socket, counts.threads_per_core))
-    ntasks = counts.ntasks or (nodes if job.nodes or not run or not scheduler.model.enforces else 1)
-    yield f"NumNodes={nodes} NumCPUs={cpus} NumTasks={ntasks} CPUs/Task={grant.cpus_per_task} ReqB:S:C:T=0:0:{shape}"
-    yield f"TRES=cpu={cpus}{f',mem={_size(memory)}' if memory else ''},node={nodes},billing={cpus}"
-    per = f"{counts.ntasks_per_node or 0}:0:{counts.ntasks_per_socket or '*'}:{job.ntasks_per_core or '*'}"
-    yield f"Socks/Node={counts.sockets_per_node or '*'} NtasksPerN:B:S:C={per} CoreSpec=*"
-    for node in grant.nodes if details else ():
-        threads = node.shape.threads
-        ids = ranges_of(core * threads + thread for core in members(node.cores) for thread in range(threads))
-        yield f"  Nodes={node.name} CPU_IDs={ids} Mem={node.memory} GRES={','.join(_gpus(node))}"
-    minimum = f"MinMemory{'CPU' if grant.memory.per_cpu else 'Node'}={_size(grant.memory.size)}"
-    least = max(way.demand.tasks.min_cpus, counts.min_cpus_per_node or 1)
-    yield f"MinCPUsNode={least} {minimum} MinTmpDiskNode={_size(job.tmp_disk or 0)}"
-    yield f"Features={_text(job.constraint)} DelayBoot=00:00:00"
-    if job.reservation:
-        yield f"Reservation={job.reservation}"
-    sharing = "NO" if way.demand.tasks.whole_node or job.exclusive is True else "YES" if job.oversubscribe else "OK"
-    yield f"OverSubscribe={sharing} Contiguous={job.contiguous:d} Licenses={_text(job.licenses)} Network=(null)"
-    yield from (f"Command={job.command[0]}", f"WorkDir={job.working_directory}")
-    if job.comment:
-        yield f"Comment={job.comment}"
-    yield from (f"StdErr={stderr or stdout}", f"StdIn={stdin}", f"StdOut={stdout}")
-    tres = {"CpusPerTres": job.cpus_per_gpu, "MemPerTres": job.mem_per_gpu, "TresPerJob": job.gpus}
-    tres |= {"TresPerNode": job.gpus_per_node, "TresPerSocket": job.gpus_per_socket, "TresPerTask": job.gpus_per_task}
-    yield from (f"{key}=gres:gpu:{value}" for key, value in tres.items() if value)
+class _JobReport:
+    """One record of `scontrol show job`. Check against Slurm's `slurm_sprint_job_info`."""
+
+    def __init__(self, task: SimTask, simulator: Simulator) -> None:
+        self._task = task
+        self._job = task.job.descriptor
+        self._status = simulator.controller.status(task)
+        self._model = simulator.model
+        self._now = int(simulator.clock.now())
+        if task.run:
+            self._candidate = task.run.candidate
+            self._resources = simulator.model.resources(self._job, task.run)
+            self._batch_host = self._resources.nodes[0].name
+        else:
+            self._candidate = task.job.candidates[0]
+            self._resources = JobResources([], self._job.counts.cpus_per_task or 1, self._candidate.demand.tasks.memory)
+            self._batch_host = ""
+
+    def lines(self, details: bool) -> Iterator[str]:
+        """Yield the record's lines, with `details` also one for each node."""
+        yield from self._identity_and_state()
+        yield from self._times()
+        yield from self._nodes()
+        yield from self._counts()
+        if details:
+            yield from map(_node_details, self._resources.nodes)
+        yield from self._constraints()
+        yield from self._command_and_files()
+        yield from _tres_lines(self._job)
+
+    def _identity_and_state(self) -> Iterator[str]:
+        task = self._task
+        job = self._job
+        status = self._status
+        in_array = ""
+        if job.array:
+            in_array = f" ArrayJobId={task.job.number} ArrayTaskId={task.index}"
+        yield f"JobId={task.number or task.job.number}{in_array} JobName={job.name}"
+        user = f"{patterns.user_name(os.getuid())}({os.getuid()})"
+        yield f"UserId={user} GroupId={_group_name()}({os.getgid()}) MCS_label=N/A"
+        yield f"Priority={int(not status.held)} Nice={job.nice or 0} Account={_text(job.account)} QOS={_text(job.qos)}"
+        dependency = None
+        if status.reason.startswith("Dependency"):
+            dependency = job.dependency
+        reason = status.reason.replace(" ", "_") or "None"
+        yield f"JobState={status.state} Reason={reason} Dependency={_text(dependency)}"
+        requeue = self._model.may_requeue(job)
+        exit_code = f"{status.exit_code}:{status.signal}"
+        yield f"Requeue={requeue:d} Restarts={task.restarts} BatchFlag=1 Reboot=0 ExitCode={exit_code}"
+
+    def _times(self) -> Iterator[str]:
+        status = self._status
+        run_seconds = status.walltime
+        end_time: float = status.end_time
+        if run := self._task.run:
+            run_seconds = run_seconds or self._now - status.start_time
+            end_time = run.limit_at
+        limit = "UNLIMITED"
+        if self._candidate.minutes < UNLIMITED:
+            limit = _duration(self._candidate.minutes * 60)
+        time_min = "N/A"
+        if self._job.time_min:
+            time_min = _duration(self._job.time_min * 60)
+        yield f"RunTime={_duration(run_seconds)} TimeLimit={limit} TimeMin={time_min}"
+        eligible_time = max(status.submit_time, self._task.job.begin)
+        yield f"SubmitTime={_timestamp(status.submit_time)} EligibleTime={_timestamp(eligible_time)}"
+        deadline = _timestamp(self._task.job.deadline or 0, unknown="N/A")
+        yield f"StartTime={_timestamp(status.start_time)} EndTime={_timestamp(end_time)} Deadline={deadline}"
+
+    def _nodes(self) -> Iterator[str]:
+        yield f"Partition={self._status.partition}"
+        yield f"ReqNodeList={_text(self._job.nodelist)} ExcNodeList={_text(self._job.exclude)}"
+        yield f"NodeList={_text(self._status.hosts)}"
+        if self._task.run:
+            yield f"BatchHost={self._batch_host}"
+
+    def _counts(self) -> Iterator[str]:
+        job = self._job
+        counts = job.counts
+        allocated = self._resources.nodes
+        nodes = len(allocated) or counts.min_nodes or 1
+        cpus = sum(node.charged_cpus for node in allocated) or counts.min_cpus
+        if counts.ntasks:
+            ntasks = counts.ntasks
+        elif self._task.run and self._model.is_twin and not job.nodes:
+            ntasks = 1
+        else:
+            ntasks = nodes
+        topology = f"0:0:{counts.cores_per_socket or '*'}:{counts.threads_per_core or '*'}"
+        per_task = self._resources.cpus_per_task
+        yield f"NumNodes={nodes} NumCPUs={cpus} NumTasks={ntasks} CPUs/Task={per_task} ReqB:S:C:T={topology}"
+        tres = f"cpu={cpus}"
+        if memory := sum(node.memory for node in allocated):
+            tres += f",mem={_size(memory)}"
+        yield f"TRES={tres},node={nodes},billing={cpus}"
+        tasks_per = f"{counts.ntasks_per_node or 0}:0:{counts.ntasks_per_socket or '*'}:{job.ntasks_per_core or '*'}"
+        yield f"Socks/Node={counts.sockets_per_node or '*'} NtasksPerN:B:S:C={tasks_per} CoreSpec=*"
+
+    def _constraints(self) -> Iterator[str]:
+        job = self._job
+        tasks = self._candidate.demand.tasks
+        memory = self._resources.memory
+        memory_key = "MinMemoryCPU" if memory.per_cpu else "MinMemoryNode"
+        min_cpus = max(tasks.min_cpus, job.counts.min_cpus_per_node or 1)
+        yield f"MinCPUsNode={min_cpus} {memory_key}={_size(memory.size)} MinTmpDiskNode={_size(job.tmp_disk or 0)}"
+        yield f"Features={_text(job.constraint)} DelayBoot=00:00:00"
+        if job.reservation:
+            yield f"Reservation={job.reservation}"
+        if tasks.whole_node or job.exclusive is True:
+            sharing = "NO"
+        elif job.oversubscribe:
+            sharing = "YES"
+        else:
+            sharing = "OK"
+        yield f"OverSubscribe={sharing} Contiguous={job.contiguous:d} Licenses={_text(job.licenses)} Network=(null)"
+
+    def _command_and_files(self) -> Iterator[str]:
+        job = self._job
+        paths = stream_paths(self._task, self._batch_host)
+        yield f"Command={job.command[0]}"
+        yield f"WorkDir={job.working_directory}"
+        if job.comment:
+            yield f"Comment={job.comment}"
+        yield f"StdErr={paths.stderr or paths.stdout}"
+        yield f"StdIn={paths.stdin}"
+        yield f"StdOut={paths.stdout}"
+
+
+def _tres_lines(job: JobDescriptor) -> Iterator[str]:
+    gpu_options = {
+        "CpusPerTres": job.cpus_per_gpu,
+        "MemPerTres": job.mem_per_gpu,
+        "TresPerJob": job.gpus,
+        "TresPerNode": job.gpus_per_node,
+        "TresPerSocket": job.gpus_per_socket,
+        "TresPerTask": job.gpus_per_task,
+    }
+    for key, value in gpu_options.items():
+        if value:
+            yield f"{key}=gres:gpu:{value}"
     if job.gres and job.gres.items:
         yield "TresPerNode=" + ",".join(f"gres:{item}" for item in job.gres.text.split(","))
 
 
-def _gpus(node: NodeResources) -> Iterator[str]:
+def _node_details(node: NodeResources) -> str:
+    threads = node.shape.threads
+    cpus: list[int] = []
+    for core in members(node.cores):
+        cpus += range(core * threads, (core + 1) * threads)
+    return f"  Nodes={node.name} CPU_IDs={ranges_of(cpus)} Mem={node.memory} GRES={','.join(_gpus_by_type(node))}"
+
+
+def _gpus_by_type(node: NodeResources) -> Iterator[str]:
+    """Yield words such as gpu:k80:2(IDX:0-1)."""
+    installed = [gres for gres in node.shape.gres if gres.name == "gpu"]
+    if not installed:  # the cluster that grants any request has whatever was asked for
+        installed = [NodeGres("gpu", None, node.gpus.bit_length())]
     first = 0
-    for stock in [each for each in node.shape.gres if each.name == "gpu"] or [
-        NodeGres("gpu", None, node.gpus.bit_length())
-    ]:
-        if ids := [index for index in members(node.gpus) if first <= index < first + stock.number]:
-            yield f"gpu:{f'{stock.type}:' if stock.type else ''}{len(ids)}(IDX:{ranges_of(ids)})"
-        first += stock.number
+    for gres in installed:
+        indices = [index for index in members(node.gpus) if first <= index < first + gres.number]
+        if indices:
+            name = f"gpu:{gres.type}" if gres.type else "gpu"
+            yield f"{name}:{len(indices)}(IDX:{ranges_of(indices)})"
+        first += gres.number
 
 
-def _group() -> str:
-    with suppress(KeyError):
+def _group_name() -> str:
+    try:
         return grp.getgrgid(os.getgid()).gr_name
-    return "nobody"
+    except KeyError:
+        return "nobody"
 
 
 def _text(value: object) -> str:
@@ -135,14 +252,24 @@ def _text(value: object) -> str:
 
 
 def _size(mebibytes: int) -> str:
-    unit = next(unit for unit in (2, 1, 0) if mebibytes % 1024**unit == 0)
-    return f"{mebibytes // 1024**unit}{'MGT'[unit]}" if mebibytes else "0"
+    if not mebibytes:
+        return "0"
+    if mebibytes % 1024**2 == 0:
+        return f"{mebibytes // 1024**2}T"
+    if mebibytes % 1024 == 0:
+        return f"{mebibytes // 1024}G"
+    return f"{mebibytes}M"
 
 
 def _duration(seconds: int) -> str:
     days, rest = divmod(seconds, 86400)
-    return f"{days}-" * bool(days) + time.strftime("%H:%M:%S", time.gmtime(rest))
+    text = time.strftime("%H:%M:%S", time.gmtime(rest))
+    if days:
+        return f"{days}-{text}"
+    return text
 
 
-def _moment(epoch: float, unknown: str = "Unknown") -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(epoch)) if 0 < epoch < 2**37 else unknown
+def _timestamp(epoch: float, unknown: str = "Unknown") -> str:
+    if not 0 < epoch < _LAST_EPOCH:
+        return unknown
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(epoch))

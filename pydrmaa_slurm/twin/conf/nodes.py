@@ -14,112 +14,156 @@ from ..cluster import NodeGres, Shape
 from .syntax import ConfEntries
 
 MAX_NODES = 65_536  # as in Slurm
-MAX_CPUS = 65_533
-MAX_GPUS = 4096
+MAX_CPUS = 65_533  # of a node
+MAX_GPUS = 4096  # of a node
 
 _OUT_OF_SERVICE = ("DOWN", "DRAIN", "FAIL", "FAILING", "FUTURE")
 _SYNONYMS = {"procs": "cpus", "feature": "features"}
 
 
 def with_defaults(lines: Iterable[ConfEntries], key: str) -> Iterable[ConfEntries]:
-    """A line named DEFAULT adds to the defaults of the lines after it."""
+    """Yield the lines with their defaults filled in. A line whose `key` is DEFAULT adds to those of later lines."""
     defaults = ConfEntries()
     for line in lines:
-        settings = ConfEntries(defaults | {_SYNONYMS.get(name, name): setting for name, setting in line.items()})
+        entries = ConfEntries(defaults)
+        for name, entry in line.items():
+            entries[_SYNONYMS.get(name, name)] = entry
         if line.text(key).upper() == "DEFAULT":
-            defaults = settings
+            defaults = entries
         else:
-            yield settings
+            yield entries
 
 
 class NodeTable:
-    """Numbered in the natural order of their names, as the controller has them."""
+    """The nodes of a slurm.conf, numbered in the natural order of their names as the controller has them."""
 
-    def __init__(self, lines: Sequence[ConfEntries], sets: Sequence[ConfEntries], down: Sequence[ConfEntries]) -> None:
-        self.lines = list(with_defaults(lines, "nodename"))
-        shapes: dict[str, Shape] = {}
-        kinds: dict[object, Shape] = {}
-        for line in self.lines:
-            shape = _shape(line)
-            shape = kinds.setdefault(attrs.astuple(shape, recurse=False), shape)
-            for name in line.hosts("nodename") or line["nodename"].refuse("expected names such as n[1-4]"):
-                if name in shapes:
-                    line["nodename"].refuse(f"the node {name} is defined twice")
-                shapes[name] = shape
-            if len(shapes) > MAX_NODES:
-                line["nodename"].refuse(f"this makes more than {MAX_NODES:,} nodes, which is the limit")
-        self.names = tuple(sorted(shapes, key=_natural))
+    def __init__(
+        self, node_lines: Sequence[ConfEntries], set_lines: Sequence[ConfEntries], down_lines: Sequence[ConfEntries]
+    ) -> None:
+        self.lines = list(with_defaults(node_lines, "nodename"))
+        shapes = _shapes_by_name(self.lines)
+        self.names = tuple(sorted(shapes, key=_natural_order))
         self.shapes = tuple(shapes[name] for name in self.names)
-        self._numbers = {name: number for number, name in enumerate(self.names)}
-        self._sets: dict[str, int] = {}
         self.features: dict[str, int] = defaultdict(int)
         self.down = 0
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._sets: dict[str, int] = {}
+
         for line in self.lines:
             nodes = self.named(line, "nodename")
             for feature in line.words("features"):
                 self.features[feature] |= nodes
-            self.down |= nodes if _is_out_of_service(line, "UNKNOWN") else 0
-        for line in sets:
-            self._sets[line.text("nodeset")] = self.named(line, "nodes") | self.features.get(line.text("feature"), 0)
-        for line in down:
-            self.down |= self.named(line, "downnodes") if _is_out_of_service(line, "DOWN") else 0
+            if _is_out_of_service(line, "UNKNOWN"):
+                self.down |= nodes
+        for line in set_lines:
+            with_feature = self.features.get(line.text("feature"), 0)
+            self._sets[line.text("nodeset")] = self.named(line, "nodes") | with_feature
+        for line in down_lines:
+            if _is_out_of_service(line, "DOWN"):
+                self.down |= self.named(line, "downnodes")
 
     def named(self, line: ConfEntries, key: str) -> int:
+        """Return the set of nodes that an entry names: ALL, or a list of nodes and NodeSets."""
         if line.text(key).upper() == "ALL":
             return (1 << len(self.names)) - 1
-        names = line.hosts(key)
-        nodes = bits_of(self._numbers[name] for name in names if name in self._numbers)
-        for name in (name for name in names if name not in self._numbers):
-            nodes |= self._sets[name] if name in self._sets else line[key].refuse(f"no NodeName line defines {name}")
+        nodes = 0
+        for name in line.hosts(key):
+            if name in self._numbers:
+                nodes |= 1 << self._numbers[name]
+            elif name in self._sets:
+                nodes |= self._sets[name]
+            else:
+                line[key].refuse(f"no NodeName line defines {name}")
         return nodes
 
 
-def _natural(name: str) -> list[str | int]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
+def _shapes_by_name(lines: Sequence[ConfEntries]) -> dict[str, Shape]:
+    shapes: dict[str, Shape] = {}
+    distinct: dict[object, Shape] = {}  # shapes compare by identity, so equal ones must be one object
+    for line in lines:
+        shape = _shape(line)
+        shape = distinct.setdefault(attrs.astuple(shape, recurse=False), shape)
+        names = line.hosts("nodename")
+        if not names:
+            line["nodename"].refuse("expected names such as n[1-4]")
+        for name in names:
+            if name in shapes:
+                line["nodename"].refuse(f"the node {name} is defined twice")
+            shapes[name] = shape
+        if len(shapes) > MAX_NODES:
+            line["nodename"].refuse(f"this makes more than {MAX_NODES:,} nodes, which is the limit")
+    return shapes
 
 
-def _is_out_of_service(line: ConfEntries, default: str) -> bool:
-    return line.choice("state", default, "UNKNOWN", "IDLE", "CLOUD", "EXTERNAL", *_OUT_OF_SERVICE) in _OUT_OF_SERVICE
+def _natural_order(name: str) -> list[str | int]:
+    """Return a sort key that puts n9 before n10."""
+    parts: list[str | int] = list(re.split("([0-9]+)", name))
+    parts[1::2] = map(int, parts[1::2])
+    return parts
+
+
+def _is_out_of_service(line: ConfEntries, default_state: str) -> bool:
+    state = line.choice("state", default_state, "UNKNOWN", "IDLE", "CLOUD", "EXTERNAL", *_OUT_OF_SERVICE)
+    return state in _OUT_OF_SERVICE
 
 
 def _shape(line: ConfEntries) -> Shape:
-    boards, cores, threads = (line.number(key) or 1 for key in ("boards", "corespersocket", "threadspercore"))
+    """Read a node's hardware, filling in missing counts as Slurm's `_parse_nodename` does."""
+    boards = line.number("boards") or 1
+    cores = line.number("corespersocket") or 1
+    threads = line.number("threadspercore") or 1
     cpus = line.number("cpus")
-    implied = cpus // (cores * threads) if cpus % (cores * threads) == 0 else 0
-    sockets = boards * line.number("socketsperboard") or line.number("sockets") or implied or boards
+    implied_sockets = 0
+    if cpus % (cores * threads) == 0:
+        implied_sockets = cpus // (cores * threads)
+    sockets = boards * line.number("socketsperboard") or line.number("sockets") or implied_sockets or boards
     if sockets * cores * threads > MAX_CPUS:
         line["nodename"].refuse(f"a node can have at most {MAX_CPUS:,} CPUs")
     if cpus in (sockets, sockets * cores):  # then a CPU is a whole socket or core; any other count is overruled
-        cores, threads = cpus // sockets, 1
-    memory, kept = line.number("realmemory", 1), line.number("memspeclimit")
+        cores = cpus // sockets
+        threads = 1
+    memory = line.number("realmemory", 1)
+    system_memory = line.number("memspeclimit")
+    if system_memory < memory:
+        memory -= system_memory
     return Shape(
-        sockets,
-        cores,
-        threads,
-        memory - kept if kept < memory else memory,
-        _stocks(line),
-        line.number("tmpdisk"),
-        line.number("weight", 1),
-        _system_cores(line, sockets, cores, threads),
+        sockets=sockets,
+        cores=cores,
+        threads=threads,
+        memory=memory,
+        gres=_gres(line),
+        tmp_disk=line.number("tmpdisk"),
+        weight=line.number("weight", 1),
+        system_cores=_system_cores(line, sockets, cores, threads),
     )
 
 
 def _system_cores(line: ConfEntries, sockets: int, cores: int, threads: int) -> int:
+    """Return the set of cores that CpuSpecList or CoreSpecCount keeps from jobs. Check against `_core_spec_init`."""
     if line.text("cpuspeclist"):
         cpus = line["cpuspeclist"].read(read_array, "CPU numbers such as 0-1,8").indices()
         return bits_of(cpu // threads for cpu in cpus if cpu < sockets * cores * threads)
     count = line.number("corespeccount")
-    from_the_last = [socket * cores + core for core in range(cores) for socket in range(sockets)][::-1] if count else []
-    return bits_of(from_the_last[: count if count < sockets * cores else 1])
+    if not count:
+        return 0
+    if count >= sockets * cores:
+        count = 1
+    from_the_last: list[int] = []  # the last core of each socket, then the one before it, and so on
+    for core in reversed(range(cores)):
+        from_the_last.extend(socket * cores + core for socket in reversed(range(sockets)))
+    return bits_of(from_the_last[:count])
 
 
-def _stocks(line: ConfEntries) -> tuple[NodeGres, ...]:
-    stocks = []
+def _gres(line: ConfEntries) -> tuple[NodeGres, ...]:
+    resources = []
     for word in line.words("gres"):
         plain = re.sub(r"\(.*\)$|:no_consume", "", word)
         listed = line["gres"]._replace(text=plain).read(GRES.read, GRES.expects)
-        for item in listed.items if isinstance(listed, GresList) else ():
+        if not isinstance(listed, GresList):
+            continue
+        for item in listed.items:
             if item.name == "gpu" and item.count > MAX_GPUS:
                 line["gres"].refuse(f"a node can have at most {MAX_GPUS:,} GPUs")
-            stocks.append(NodeGres(item.name, item.type and item.type.lower(), item.count, ":no_consume" not in word))
-    return tuple(stocks)
+            gres_type = item.type and item.type.lower()
+            resources.append(NodeGres(item.name, gres_type, item.count, consumed=":no_consume" not in word))
+    return tuple(resources)

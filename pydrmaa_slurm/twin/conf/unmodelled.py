@@ -1,14 +1,33 @@
-"""Settings that would change what a job gets, or when, and that the twin does not follow."""
+"""Settings and options that would change what a job gets, or when, and that the twin does not follow."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from .syntax import ConfEntries
 
-_ANY, _YES, _POSITIVE = ".", "^(yes|true|up|1)$", "^0*[1-9]"
-_FAIR = "priority comes from PriorityTier, --nice and the order of submission"
-_OPEN = "everyone may use the partition"
-_ANYWHERE = "nodes are chosen without regard to the network"
+SBATCH_OPTIONS = {
+    "batch",
+    "core-spec",
+    "gres-flags",
+    "priority",
+    "resources",
+    "segment",
+    "switches",
+    "thread-spec",
+    "tres-per-task",
+}
+
+# Patterns for a value.
+_ANY = "."
+_YES = "^(yes|true|up|1)$"
+_POSITIVE = "^0*[1-9]"
+_NOT_ALL = "^(?!all$)."
+_SHARING = "^(yes|force)(?!:1$)"
+
+# What the twin does instead.
+_PLAIN_PRIORITY = "priority comes from PriorityTier, --nice and the order of submission"
+_NO_ACCESS_RULES = "everyone may use the partition"
+_NO_TOPOLOGY = "nodes are chosen without regard to the network"
 _UNSHARED = "cores are never shared between jobs"
 _NO_LIMITS = "accounts, QOS and their limits are not checked"
 
@@ -28,11 +47,13 @@ CLUSTER: Rules = {
     "nodefeaturesplugins": (_ANY, "features never change"),
     "overtimelimit": (f"{_POSITIVE}|unlimited|infinite", "jobs end at their time limit"),
     "preempttype": ("qos|partition_prio", "no job preempts another"),
-    "prioritysitefactorplugin": ("^(?!.*none)", _FAIR),
-    **{
-        f"priorityweight{factor}": (_POSITIVE if factor != "tres" else _ANY, _FAIR)
-        for factor in ("assoc", "fairshare", "jobsize", "partition", "qos", "tres")
-    },
+    "prioritysitefactorplugin": ("^(?!.*none)", _PLAIN_PRIORITY),
+    "priorityweightassoc": (_POSITIVE, _PLAIN_PRIORITY),
+    "priorityweightfairshare": (_POSITIVE, _PLAIN_PRIORITY),
+    "priorityweightjobsize": (_POSITIVE, _PLAIN_PRIORITY),
+    "priorityweightpartition": (_POSITIVE, _PLAIN_PRIORITY),
+    "priorityweightqos": (_POSITIVE, _PLAIN_PRIORITY),
+    "priorityweighttres": (_ANY, _PLAIN_PRIORITY),
     "schedulerparameters": (
         "pack_serial_at_end|bf_busy_nodes|bf_max_job_(assoc|part|user)|bf_min_(age|prio)_reserve|spec_cores_first"
         "|bf_licenses|ignore_(prefer|constraint)_validation|assoc_limit_stop",
@@ -45,27 +66,35 @@ CLUSTER: Rules = {
         "one of these is not known",
     ),
     "taskpluginparam": ("cores|sockets|threads|autobind|none", "only --cpu-bind binds tasks"),
-    "topologyplugin": ("tree|torus|hypercube|block|node_rank", _ANYWHERE),
+    "topologyplugin": ("tree|torus|hypercube|block|node_rank", _NO_TOPOLOGY),
 }
 NODE: Rules = {
     "boards": ("^(?!0*1$)", "all sockets count as one board's"),
     "cpubind": (_ANY, "only --cpu-bind binds tasks"),
     "restrictedcorespergpu": (_POSITIVE, "no cores are kept for GPU jobs"),
-    "topology": (_ANY, _ANYWHERE),
+    "topology": (_ANY, _NO_TOPOLOGY),
 }
 PARTITION: Rules = {
-    **dict.fromkeys(("allocnodes", "allowaccounts", "allowgroups", "allowqos"), ("^(?!all$).", _OPEN)),
-    **dict.fromkeys(("denyaccounts", "denyqos"), (_ANY, _OPEN)),
-    **dict.fromkeys(("oversubscribe", "shared"), ("^(yes|force)(?!:1$)", _UNSHARED)),
-    **{key: CLUSTER[key] for key in ("disablerootjobs", "overtimelimit")},
-    **{key: NODE[key] for key in ("cpubind", "topology")},
-    "exclusive": ("topo", _ANYWHERE),
-    "exclusivetopo": (_YES, _ANYWHERE),
+    "allocnodes": (_NOT_ALL, _NO_ACCESS_RULES),
+    "allowaccounts": (_NOT_ALL, _NO_ACCESS_RULES),
+    "allowgroups": (_NOT_ALL, _NO_ACCESS_RULES),
+    "allowqos": (_NOT_ALL, _NO_ACCESS_RULES),
+    "denyaccounts": (_ANY, _NO_ACCESS_RULES),
+    "denyqos": (_ANY, _NO_ACCESS_RULES),
+    "oversubscribe": (_SHARING, _UNSHARED),
+    "shared": (_SHARING, _UNSHARED),
+    "disablerootjobs": CLUSTER["disablerootjobs"],
+    "overtimelimit": CLUSTER["overtimelimit"],
+    "cpubind": NODE["cpubind"],
+    "topology": NODE["topology"],
+    "exclusive": ("topo", _NO_TOPOLOGY),
+    "exclusivetopo": (_YES, _NO_TOPOLOGY),
     "maxcpuspersocket": (_POSITIVE, "CPUs on a socket are not limited"),
     "qos": (_ANY, _NO_LIMITS),
 }
 GRES: Rules = {
-    **dict.fromkeys(("cores", "cpus"), (_ANY, "any core can use any GPU")),
+    "cores": (_ANY, "any core can use any GPU"),
+    "cpus": (_ANY, "any core can use any GPU"),
     "autodetect": ("^(?!off$)", "any core can use any GPU"),
     "links": (_ANY, "GPUs are handed out in order"),
     "flags": ("explicit", "exclusive jobs get every generic resource"),
@@ -80,13 +109,13 @@ RESERVATION: Rules = {
 }
 
 
-def unmodelled(lines: Iterable[ConfEntries], rules: Rules) -> Iterator[str]:
-    """The first setting of each key that matters."""
+def warnings(lines: Iterable[ConfEntries], rules: Rules) -> list[str]:
+    """Return a warning for the first entry of each key whose value matters."""
     found = {}
     for line in lines:
-        for key in line:
-            if key in rules and key not in found and line[key].text:
+        for key, entry in line.items():
+            if key in rules and key not in found and entry.text:
                 pattern, instead = rules[key]
-                if re.search(pattern, line[key].text, re.IGNORECASE):
-                    found[key] = f"{line[key]} is not modelled: {instead}"
-    return iter(found.values())
+                if re.search(pattern, entry.text, re.IGNORECASE):
+                    found[key] = f"{entry} is not modelled: {instead}"
+    return list(found.values())

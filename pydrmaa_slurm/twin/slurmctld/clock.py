@@ -11,60 +11,86 @@ from ..arithmetic import UNLIMITED
 
 T = TypeVar("T")
 
-# Its time, its order, the action or None once that is done or cancelled, and the action's argument.
-# A list, because the heap compares those without calling into Python.
-Timer = list[Any]
-_ACTION = 2
+
+class Timer:
+    """A call that is to be made later."""
+
+    __slots__ = ("action", "argument")
+
+    def __init__(self, action: Callable[[Any], object], argument: object) -> None:
+        self.action: Callable[[Any], object] | None = action  # None once it is done or cancelled
+        self.argument = argument
 
 
 class SimClock:
-    """Times are seconds since the epoch."""
+    """The simulator's time and its timers. Times are seconds since the epoch."""
 
     def __init__(self, virtual_start: float | None = None) -> None:
-        self.virtual_now = virtual_start
+        self.virtual_now = virtual_start  # None on the wall clock
         self.minute = 60.0  # seconds; tests of time limits shorten it
-        self._timers: list[Timer] = []
+        self._heap: list[tuple[float, int, Timer]] = []  # by time, and then in the order in which they were set
         self._order = itertools.count()
-        self._cancelled = 0
+        self._cancelled = 0  # timers that are still in the heap
 
     def now(self) -> float:
-        return time.time() if self.virtual_now is None else self.virtual_now
+        """Return the time."""
+        if self.virtual_now is None:
+            return time.time()
+        return self.virtual_now
 
     def seconds(self, minutes: int) -> float:
-        return minutes * self.minute if minutes < UNLIMITED else math.inf
+        """Return how long a time limit lasts, which may be for ever."""
+        if minutes >= UNLIMITED:
+            return math.inf
+        return minutes * self.minute
 
     def at(self, when: float, action: Callable[[T], object], argument: T) -> Timer:
-        heapq.heappush(self._timers, timer := [when, next(self._order), action, argument])
+        """Set a timer that calls `action(argument)`."""
+        timer = Timer(action, argument)
+        heapq.heappush(self._heap, (when, next(self._order), timer))
         return timer
 
     def wake_at(self, when: float) -> None:
-        """With no action of its own: the queue is looked at after any timer."""
-        self.at(when, bool, None)
+        """Have the queue looked at then, as it is after any timer."""
+        self.at(when, lambda _: None, None)
 
     def cancel(self, *timers: Timer) -> None:
+        """Cancel those of the timers that have not run."""
         for timer in timers:
-            self._cancelled += timer[_ACTION] is not None
-            timer[_ACTION:] = None, None
-        if self._cancelled > 100 + len(self._timers) // 2:  # or those of long limits would pile up
-            self._timers = [timer for timer in self._timers if timer[_ACTION]]
-            heapq.heapify(self._timers)
+            if timer.action is not None:
+                self._cancelled += 1
+            timer.action = None
+            timer.argument = None
+        if self._cancelled > 100 + len(self._heap) // 2:  # or those of long time limits would pile up
+            self._heap = [(when, order, timer) for when, order, timer in self._heap if timer.action]
+            heapq.heapify(self._heap)
             self._cancelled = 0
 
     def next_time(self) -> float | None:
-        while self._timers and not self._timers[0][_ACTION]:
-            heapq.heappop(self._timers)
+        """Return when the next timer is due, or None if none ever is."""
+        while self._heap:
+            when, _, timer = self._heap[0]
+            if when == math.inf:
+                return None
+            if timer.action:
+                return when
+            heapq.heappop(self._heap)
             self._cancelled -= 1
-        return self._timers[0][0] if self._timers and self._timers[0][0] < math.inf else None
+        return None
 
     def is_due(self) -> bool:
-        return (when := self.next_time()) is not None and when <= self.now()
+        """Return whether a timer is due."""
+        when = self.next_time()
+        return when is not None and when <= self.now()
 
     def run_due(self) -> bool:
-        """Whether there was any."""
+        """Run the timers that are due, and return whether there were any."""
         ran = False
         while self.is_due():
-            timer = heapq.heappop(self._timers)
-            action, argument = timer[_ACTION:]
-            timer[_ACTION], ran = None, True
-            action(argument)
+            _, _, timer = heapq.heappop(self._heap)
+            action = timer.action
+            assert action
+            timer.action = None
+            action(timer.argument)
+            ran = True
         return ran

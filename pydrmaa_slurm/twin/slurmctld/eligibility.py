@@ -1,4 +1,4 @@
-"""When a pending task becomes ready: its hold, its start time and its dependencies."""
+"""When a pending task becomes eligible to start: its hold, its start time and its dependencies."""
 
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -10,101 +10,140 @@ from .clock import SimClock
 from .dependencies import SINGLETON, Dependencies, DependencyState
 from .records import SimJob, SimTask
 
+_REASONS = {
+    DependencyState.MET: "BeginTime",
+    DependencyState.LATER: "Dependency",
+    DependencyState.NEVER: "DependencyNeverSatisfied",
+}
+
 
 class Eligibility:
-    """`on_ready` is called for a submission that has gained ready tasks, `on_hopeless` for a task to give up."""
+    """Puts tasks into their job's `eligible` as soon as they may start. Check against Slurm's `job_independent`.
+
+    `on_eligible` is called for a job that has eligible tasks, and `on_invalid_dependency` for a task that
+    --kill-on-invalid-dep ends.
+    """
 
     def __init__(
-        self, clock: SimClock, on_ready: Callable[[SimJob], None], on_hopeless: Callable[[SimTask], None]
+        self,
+        clock: SimClock,
+        on_eligible: Callable[[SimJob], None],
+        on_invalid_dependency: Callable[[SimTask], None],
     ) -> None:
-        self._clock, self._on_ready, self._on_hopeless = clock, on_ready, on_hopeless
-        self._namesakes: dict[str, OrderedDict[SimJob, None]] = defaultdict(OrderedDict)
-        self._running: Counter[str] = Counter()
+        self._clock = clock
+        self._on_eligible = on_eligible
+        self._on_invalid_dependency = on_invalid_dependency
+        self._dependencies: dict[SimJob, Dependencies] = {}  # of the unfinished jobs that have any
+        # For singleton:
+        self._jobs_by_name: dict[str, OrderedDict[SimJob, None]] = defaultdict(OrderedDict)  # unfinished, oldest first
+        self._running_by_name: Counter[str] = Counter()
 
-    def add(self, submission: SimJob, known: Mapping[int, SimJob]) -> None:
-        job = submission.job
-        self._namesakes[job.name][submission] = None
-        if job.dependency:
-            submission.dependencies = dependencies = Dependencies(job.dependency, known)
-            for condition, tasks in list(dependencies.open.items()):
-                if tasks and condition in dependencies.corresponding:
-                    tasks[0].submission.followers += (submission,)
-                self._review(submission, condition)
-        if submission.begin > self._clock.now():
-            submission.timers += (self._clock.at(submission.begin, self.admit, submission),)
-        self.admit(submission)
+    def add(self, job: SimJob, known_jobs: Mapping[int, SimJob]) -> None:
+        """Start to follow a new job."""
+        self._jobs_by_name[job.descriptor.name][job] = None
+        if job.descriptor.dependency:
+            dependencies = Dependencies(job.descriptor.dependency, known_jobs)
+            self._dependencies[job] = dependencies
+            for condition, awaited in list(dependencies.undecided.items()):
+                if awaited and condition in dependencies.aftercorr:
+                    awaited[0].job.aftercorr_dependants += (job,)
+                self._review(job, condition)
+        if job.begin > self._clock.now():
+            job.timers += (self._clock.at(job.begin, self.update, job),)
+        self.update(job)
 
-    def admit(self, submission: SimJob, tasks: Iterable[SimTask] | None = None) -> None:
-        """Make ready those of the tasks, or of all, that can be."""
-        dependencies, is_due = submission.dependencies, submission.begin <= self._clock.now()
-        if dependencies and not dependencies.corresponding and dependencies.verdict(None) is DependencyState.LATER:
-            return
-        for task in submission.tasks.values() if tasks is None else tasks:
-            if task.status.state == "PENDING" and not task.status.held:
-                verdict = dependencies.verdict(task.index) if dependencies else DependencyState.MET
-                if verdict is DependencyState.MET and is_due:
-                    submission.ready[task] = None
-                elif verdict is DependencyState.NEVER and submission.job.kill_on_invalid_dep == "yes":
-                    self._on_hopeless(task)
-        if submission.ready:
-            self._on_ready(submission)
+    def update(self, job: SimJob, tasks: Iterable[SimTask] | None = None) -> None:
+        """Make eligible those of a job's tasks that now are. By default it looks at all of them."""
+        dependencies = self._dependencies.get(job)
+        may_begin = job.begin <= self._clock.now()
+        if dependencies and not dependencies.aftercorr and dependencies.state(None) is DependencyState.LATER:
+            return  # which holds for every task
+        if tasks is None:
+            tasks = job.tasks.values()
+        for task in tasks:
+            if task.status.state != "PENDING" or task.status.held:
+                continue
+            state = DependencyState.MET
+            if dependencies:
+                state = dependencies.state(task.index)
+            if state is DependencyState.MET and may_begin:
+                job.eligible[task] = None
+            elif state is DependencyState.NEVER and job.descriptor.kill_on_invalid_dep == "yes":
+                self._on_invalid_dependency(task)
+        if job.eligible:
+            self._on_eligible(job)
 
     def reason(self, task: SimTask) -> str:
-        """For a pending task that is neither ready nor held."""
-        dependencies = task.submission.dependencies
-        verdict = dependencies.verdict(task.index) if dependencies else DependencyState.MET
-        return {DependencyState.MET: "BeginTime", DependencyState.LATER: "Dependency"}.get(
-            verdict, "DependencyNeverSatisfied"
-        )
+        """Return Slurm's reason for a pending task that is neither eligible nor held."""
+        if dependencies := self._dependencies.get(task.job):
+            return _REASONS[dependencies.state(task.index)]
+        return "BeginTime"
 
     def on_start(self, task: SimTask) -> None:
-        self._running[task.submission.job.name] += 1
-        self._tell_dependants(task)
+        """Review the jobs that wait for a task that has started."""
+        self._running_by_name[task.job.descriptor.name] += 1
+        self._update_dependants(task)
 
     def on_stop(self, task: SimTask, was_running: bool) -> None:
-        """It has ended or been requeued."""
-        submission, name = task.submission, task.submission.job.name
+        """Review the jobs that wait for a task that has ended or been requeued."""
+        job = task.job
+        name = job.descriptor.name
         if was_running:
-            self._running[name] -= 1
-        if not self._running[name]:
-            del self._running[name]
-        self._tell_dependants(task)
-        for follower in submission.followers:
-            if partner := follower.tasks.get(task.index):
-                self.admit(follower, [partner])
-        namesakes = self._namesakes[name]
-        if not submission.unfinished:
-            namesakes.pop(submission, None)
-        if not namesakes:
-            del self._namesakes[name]
-        elif (first := next(iter(namesakes))).dependencies:
-            self._reconsider(first, SINGLETON)
+            self._running_by_name[name] -= 1
+        if not self._running_by_name[name]:
+            del self._running_by_name[name]
+        self._update_dependants(task)
+        for dependant in job.aftercorr_dependants:
+            if corresponding := dependant.tasks.get(task.index):
+                self.update(dependant, [corresponding])
 
-    def _tell_dependants(self, task: SimTask) -> None:
-        dependants, task.dependants = task.dependants, None
-        for dependant, condition in dependants or ():
-            self._reconsider(dependant, condition)
+        same_name = self._jobs_by_name[name]
+        if not job.unfinished:
+            same_name.pop(job, None)
+        if not same_name:
+            del self._jobs_by_name[name]
+            return
+        oldest = next(iter(same_name))
+        if oldest in self._dependencies:
+            self._review_and_update(oldest, SINGLETON)
 
-    def _reconsider(self, submission: SimJob, condition: Condition) -> None:
-        if self._review(submission, condition):
-            self.admit(submission)
+    def drop_dependencies(self, job: SimJob) -> None:
+        """Let go of the dependencies of a job that has ended."""
+        self._dependencies.pop(job, None)
 
-    def _review(self, submission: SimJob, condition: Condition) -> bool:
-        """Whether that decided the condition. If not, it is looked at again when that may have changed."""
-        dependencies, now, delay = submission.dependencies, self._clock.now(), condition.delay * self._clock.minute
-        if not dependencies or condition not in dependencies.open:
+    def _update_dependants(self, task: SimTask) -> None:
+        dependants = task.dependants
+        task.dependants = None
+        if dependants:
+            for dependant, condition in dependants:
+                self._review_and_update(dependant, condition)
+
+    def _review_and_update(self, job: SimJob, condition: Condition) -> None:
+        if self._review(job, condition):
+            self.update(job)
+
+    def _review(self, job: SimJob, condition: Condition) -> bool:
+        """Try to decide a condition, and return whether that worked. If not, it is reviewed again when it might."""
+        dependencies = self._dependencies.get(job)
+        if not dependencies or condition not in dependencies.undecided:
             return False
         if condition == SINGLETON:
-            name = submission.job.name
-            if decided := next(iter(self._namesakes[name])) is submission and not self._running[name]:
-                dependencies.settle(condition)
-            return decided
-        if dependencies.review(condition, now - delay):
+            name = job.descriptor.name
+            oldest = next(iter(self._jobs_by_name[name]))
+            if oldest is not job or self._running_by_name[name]:
+                return False
+            dependencies.decide(condition)
             return True
-        awaited = dependencies.open[condition][-1]
-        if delay and (begun := awaited.status.start_time or awaited.status.end_time) and begun + delay > now:
-            submission.timers += (self._clock.at(begun + delay, partial(self._reconsider, submission), condition),)
+
+        now = self._clock.now()
+        delay = condition.delay * self._clock.minute
+        if dependencies.review(condition, started_by=now - delay):
+            return True
+        awaited = dependencies.undecided[condition][-1]
+        started = awaited.status.start_time or awaited.status.end_time
+        if delay and started and started + delay > now:
+            job.timers += (self._clock.at(started + delay, partial(self._review_and_update, job), condition),)
         else:
             awaited.dependants = awaited.dependants or []
-            awaited.dependants.append((submission, condition))
+            awaited.dependants.append((job, condition))
         return False

@@ -1,9 +1,11 @@
-"""Which ready task starts next: by priority, with backfill."""
+"""Which eligible task starts next: by priority, with backfill."""
 
 import bisect
 import heapq
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..allocating.pool import Placement
 from ..cluster import Partition
@@ -12,123 +14,165 @@ from .clock import SimClock
 from .nodes import BackfillPlan, NodeStates
 from .records import SimJob
 
-_DEPTH = 500  # waiting jobs looked at in one pass, as bf_max_job_test has it
-_PLANS = 8  # waiting jobs whose start backfill may not delay
-_CROWD = 256  # with more jobs than this, backfill runs only at intervals, and plans for one job
+_MAX_JOBS_TESTED = 500  # waiting jobs looked at in one pass, as bf_max_job_test has it
+_MAX_PLANS = 8  # waiting jobs whose start backfill may not delay
+_BUSY_JOBS = 256  # with more jobs than this, backfill runs only at intervals, and plans for one job
+_WALL_CLOCK_BACKFILL_SECONDS = 1  # in place of bf_interval
 
-Entry = tuple[int, int, int, int, SimJob, PartitionCandidate]  # the numbers are its rank
+
+class _QueueEntry(NamedTuple):
+    """A job in one partition's queue. The first four fields sort by priority, and no two entries share them."""
+
+    negated_tier: int
+    nice: int
+    number: int
+    candidate_index: int
+    job: SimJob
+    candidate: PartitionCandidate
 
 
 class PendingQueue:
+    """The jobs with eligible tasks, in a queue for each partition."""
+
     def __init__(self, nodes: NodeStates, clock: SimClock) -> None:
-        self._nodes, self._clock = nodes, clock
-        self._lines: dict[Partition, deque[Entry]] = defaultdict(deque)
-        self.arrivals: list[SimJob] = []
+        self.arrivals: list[SimJob] = []  # to be queued by the next pass
+        self._nodes = nodes
+        self._clock = clock
+        self._queues: dict[Partition, deque[_QueueEntry]] = defaultdict(deque)
         self._blocked: set[Partition] = set()  # in the last pass
-        self._next_backfill = float("-inf")
-        self._will_wake = False  # by then
+        self._next_backfill = -math.inf
+        self._has_backfill_timer = False
 
     def starts(self, *, only_arrivals: bool) -> Iterator[tuple[SimJob, PartitionCandidate, Placement]]:
-        """One pass. The caller starts a task of each submission before it asks for the next.
+        """Make one pass over the queues, and yield each start. Check against Slurm's `_schedule`.
 
-        `only_arrivals` promises that nothing else has changed since the last pass.
+        The caller starts one of the job's tasks before it asks for the next. `only_arrivals` promises that nothing
+        else has changed since the last pass.
         """
-        is_behind = self._line_up()
-        if not any(self._lines.values()):
+        arrivals_are_blocked = self._enqueue_arrivals()
+        if not any(self._queues.values()):
             return
-        now, nodes = self._clock.now(), self._nodes
-        is_crowded = nodes.pool.jobs + sum(map(len, self._lines.values())) > _CROWD
-        backfills = nodes.cluster.backfill and (not is_crowded or self._is_backfill_due(now))
-        if only_arrivals and is_behind and not backfills:
+        now = self._clock.now()
+        queued = sum(map(len, self._queues.values()))
+        is_busy = self._nodes.pool.jobs + queued > _BUSY_JOBS
+        backfills = self._nodes.cluster.backfill and (not is_busy or self._is_backfill_due(now))
+        if only_arrivals and arrivals_are_blocked and not backfills:
             return
-        passing = _Pass(nodes, now, backfills, 1 if is_crowded else _PLANS)
-        self._blocked = passing.blocked
-        heads = [(line[0], index, 0, line) for index, line in enumerate(self._lines.values()) if line]
-        heapq.heapify(heads)
-        for _ in range(_DEPTH):
-            while heads:
-                (_, _, _, order, submission, way), index, place, line = heapq.heappop(heads)
-                while (is_ready := submission.ready and not submission.is_throttled) and (
-                    placement := passing.place(submission, way)
-                ):
-                    yield submission, way, placement
-                if is_ready:
-                    place += 1
-                else:
-                    del line[place]
-                    submission.queued_in ^= 1 << order
-                if place < len(line) and (backfills or way.demand.partition not in passing.blocked):
-                    heapq.heappush(heads, (line[place], index, place, line))
-                if is_ready:
-                    break
-            else:
-                return
+        this_pass = _SchedulingPass(self._nodes, now, backfills, max_plans=1 if is_busy else _MAX_PLANS)
+        self._blocked = this_pass.blocked
 
-    def _line_up(self) -> bool:
-        """Whether all the arrivals went behind a job that holds up its partition."""
-        is_behind = True
-        for submission in self.arrivals:
-            for order, way in enumerate(submission.ways):
-                if not way.obstacle and not submission.queued_in >> order & 1:
-                    submission.queued_in |= 1 << order
-                    line = self._lines[way.demand.partition]
-                    rank = -way.demand.partition.tier, submission.job.nice or 0, submission.number, order
-                    if line and rank < line[-1]:
-                        bisect.insort(line, (*rank, submission, way))
-                        is_behind = False
-                    else:
-                        is_behind &= way.demand.partition in self._blocked
-                        line.append((*rank, submission, way))
+        # The next entry of each queue, with its position there.
+        heads = [(queue[0], 0, queue) for queue in self._queues.values() if queue]
+        heapq.heapify(heads)
+        tested = 0
+        while heads and tested < _MAX_JOBS_TESTED:
+            entry, position, queue = heapq.heappop(heads)
+            job = entry.job
+            must_wait = False
+            while job.eligible and not job.is_throttled:
+                placement = this_pass.place(job, entry.candidate)
+                if not placement:
+                    must_wait = True
+                    break
+                yield job, entry.candidate, placement
+            if must_wait:
+                position += 1
+                tested += 1
+            else:
+                del queue[position]
+                job.queued_in &= ~(1 << entry.candidate_index)
+            if position < len(queue) and (backfills or entry.candidate.demand.partition not in this_pass.blocked):
+                heapq.heappush(heads, (queue[position], position, queue))
+
+    def _enqueue_arrivals(self) -> bool:
+        """Queue the arrivals, and return whether each went behind a job that holds up its partition."""
+        all_blocked = True
+        for job in self.arrivals:
+            for index, candidate in enumerate(job.candidates):
+                if candidate.obstacle or job.queued_in & (1 << index):
+                    continue
+                job.queued_in |= 1 << index
+                partition = candidate.demand.partition
+                queue = self._queues[partition]
+                entry = _QueueEntry(-partition.tier, job.descriptor.nice or 0, job.number, index, job, candidate)
+                if queue and entry < queue[-1]:
+                    bisect.insort(queue, entry)
+                    all_blocked = False
+                else:
+                    queue.append(entry)
+                    if partition not in self._blocked:
+                        all_blocked = False
         self.arrivals.clear()
-        return is_behind
+        return all_blocked
 
     def _is_backfill_due(self, now: float) -> bool:
-        interval = self._nodes.cluster.backfill_interval if self._clock.virtual_now is not None else 1
+        """Return whether a busy cluster backfills in this pass. If not, make sure that a later pass will."""
         if now >= self._next_backfill:
-            self._next_backfill, self._will_wake = now + interval, False
+            if self._clock.virtual_now is None:
+                self._next_backfill = now + _WALL_CLOCK_BACKFILL_SECONDS
+            else:
+                self._next_backfill = now + self._nodes.cluster.backfill_interval_seconds
+            self._has_backfill_timer = False
             return True
-        if not self._will_wake:
+        if not self._has_backfill_timer:
             self._clock.wake_at(self._next_backfill)
-            self._will_wake = True
+            self._has_backfill_timer = True
         return False
 
 
-class _Pass:
-    """Jobs are offered in order of priority. What one of them waits for, the later ones must leave alone."""
+class _SchedulingPass:
+    """Places jobs in order of priority. The nodes that one of them waits for, the later ones must leave alone.
 
-    def __init__(self, nodes: NodeStates, now: float, backfills: bool, plans: int) -> None:
-        self._nodes, self._now, self._backfills, self._most_plans = nodes, now, backfills, plans
-        self.blocked: set[Partition] = set()
-        self._closed = 0  # the nodes of those partitions
+    With backfill, a later job may have them if it will end in time. Check against Slurm's `_attempt_backfill`.
+    """
+
+    def __init__(self, nodes: NodeStates, now: float, backfills: bool, max_plans: int) -> None:
+        self.blocked: set[Partition] = set()  # those in which a job waits for resources
+        self._nodes = nodes
+        self._now = now
+        self._backfills = backfills
+        self._max_plans = max_plans
         self._waiting: list[tuple[SimJob, PartitionCandidate]] = []
-        self._plans: list[BackfillPlan | None] = []  # for as many of those as has been necessary
-        self._hindrances: dict[tuple[PartitionCandidate, str | None], str] = {}
+        self._awaited_nodes = 0  # those that the waiting jobs could use
+        self._plans: list[BackfillPlan | None] = []  # for as many of the waiting jobs as has been necessary
+        self._failed: dict[tuple[PartitionCandidate, str | None], str] = {}  # requests that did not fit, with why
 
-    def place(self, submission: SimJob, way: PartitionCandidate) -> Placement | None:
-        """Failing that, it notes the reason."""
-        key = way, submission.job.reservation
-        if key not in self._hindrances:
-            if placement := self._place(*key):
+    def place(self, job: SimJob, candidate: PartitionCandidate) -> Placement | None:
+        """Return where one of a job's tasks can start now. If nowhere, set the job's reason."""
+        reservation = job.descriptor.reservation
+        request = (candidate, reservation)
+        if request not in self._failed:
+            if placement := self._find_placement(candidate, reservation):
                 return placement
-            self._hindrances[key] = self._nodes.hindrance(*key, self._now)
-        if not (reason := self._hindrances[key]):
-            partition = way.demand.partition
-            reason = "Priority" if partition in self.blocked else "Resources"
-            self._waiting.append((submission, way))
-            if not (way.demand.required or submission.job.reservation):  # these hold up no one else
-                self.blocked.add(partition)
-            self._closed |= way.demand.required or partition.nodes & self._nodes.within(submission.job.reservation)
-        submission.reason = reason
+            self._failed[request] = self._nodes.pending_reason(candidate, reservation, self._now)
+        if reason := self._failed[request]:
+            job.reason = reason
+            return None
+
+        partition = candidate.demand.partition
+        required = candidate.demand.required
+        job.reason = "Priority" if partition in self.blocked else "Resources"
+        self._waiting.append((job, candidate))
+        if not (required or reservation):  # a job that waits for particular nodes holds up no other
+            self.blocked.add(partition)
+        self._awaited_nodes |= required or (partition.nodes & self._nodes.in_reservation(reservation))
         return None
 
-    def _place(self, way: PartitionCandidate, reservation: str | None) -> Placement | None:
-        nodes, now = self._nodes, self._now
-        avoid = nodes.unavailable(way, reservation, now) | (0 if self._backfills else self._closed)
-        if not nodes.pool.has_licenses(way.demand) or not (placement := nodes.pool.place(way.demand, avoid)):
+    def _find_placement(self, candidate: PartitionCandidate, reservation: str | None) -> Placement | None:
+        nodes = self._nodes
+        if not nodes.pool.has_licenses(candidate.demand):
             return None
-        if not placement.nodes & self._closed:
+        avoid = nodes.unavailable(candidate, reservation, self._now)
+        if not self._backfills:
+            avoid |= self._awaited_nodes
+        placement = nodes.pool.place(candidate.demand, avoid)
+        if not placement or not placement.nodes & self._awaited_nodes:
             return placement
-        for submission, waiting in self._waiting[len(self._plans) : self._most_plans]:
-            self._plans.append(nodes.forecast(waiting, submission.job.reservation, now, self._plans))
-        planned = nodes.planned(self._plans, way, now)
-        return nodes.pool.place(way.demand, avoid | planned) if placement.nodes & planned else placement
+
+        unplanned = self._waiting[len(self._plans) : self._max_plans]
+        for job, its_candidate in unplanned:
+            self._plans.append(nodes.forecast(its_candidate, job.descriptor.reservation, self._now, self._plans))
+        planned = nodes.planned(self._plans, candidate, self._now)
+        if placement.nodes & planned:
+            return nodes.pool.place(candidate.demand, avoid | planned)
+        return placement

@@ -2,12 +2,16 @@
 
 from ...policy.seam import Refusal
 
+ACCESS_DENIED = "Access/permission denied"
 BAD_GRES = "Invalid generic resource (gres) specification"
+BAD_LICENSES = "Invalid license specification"
 BAD_NODE_COUNT = "Node count specification invalid"
+BAD_NODE_NAME = "Invalid node name specified"
 BAD_TIME = "Requested time limit is invalid (missing or exceeds some limit)"
 NO_SUCH_NODES = "Requested node configuration is not available"
-DENIED = "Access/permission denied"
+TOO_MANY_CPUS = "More processors requested than permitted"
 
 
-def refusal(verdict: str, cause: str) -> Refusal:
-    return Refusal(cause, reason=verdict)
+def refusal(slurm_error: str, cause: str) -> Refusal:
+    """Return the exception for a refused job: Slurm's error text, and our own explanation."""
+    return Refusal(cause, reason=slurm_error)

@@ -1,14 +1,16 @@
-"""What the scheduler needs of whatever runs its tasks."""
+"""What the controller needs of whatever runs its tasks."""
 
 from typing import Literal, NamedTuple, Protocol
 
 from ...model.status import Usage
 from .records import SimTask, TaskRun
 
-Whom = Literal["all", "command", "steps"]
+SignalTarget = Literal["all", "command", "steps"]  # every process of the job, its first one, or srun's tasks
 
 
 class Ending(NamedTuple):
+    """How a task's command ended."""
+
     exit_code: int = 0
     signal: int = 0
     core_dumped: bool = False
@@ -18,17 +20,19 @@ class Ending(NamedTuple):
 
 
 class Runner(Protocol):
-    """Called with the scheduler's lock held."""
+    """Runs tasks, and reports each one's end to `Slurmctld.on_end`. It is called with the simulator's lock held."""
 
-    def start(self, task: SimTask, run: TaskRun) -> None: ...
+    def start(self, task: SimTask, run: TaskRun) -> None:
+        """Start a task."""
 
-    def signal(self, task: SimTask, number: int, whom: Whom = "all") -> None: ...
+    def signal(self, task: SimTask, number: int, target: SignalTarget = "all") -> None:
+        """Send a signal to a running task."""
 
     def flush(self, unfinished: int) -> None:
-        """After a batch of calls."""
+        """Carry out the calls so far. `unfinished` counts the cluster's pending and running tasks."""
 
     def close(self) -> None:
-        """Kill every job, and return when they are gone. The lock is not held."""
+        """Kill every job, and return when they are gone. For this call the lock is not held."""
 
     def disown(self) -> None:
-        """In a forked child."""
+        """Let go of the parent's jobs without touching them, in a forked child."""

@@ -11,20 +11,34 @@ _LOGIN_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "USER")
 
 
 class InheritedStateReader:
-    def __init__(self, hides_gpus: bool) -> None:
-        self._dropped = (TOKEN, *(GPU_VARIABLES if hides_gpus else ()))
-        self._last: dict[str, str] = {}
+    """Reads this process's environment, directory and umask for each job.
 
-    def of(self, job: JobDescriptor) -> InheritedState:
+    With `hides_gpus`, a job does not inherit the variables that name this process's GPUs.
+    """
+
+    def __init__(self, hides_gpus: bool) -> None:
+        self._dropped = [TOKEN]
+        if hides_gpus:
+            self._dropped += GPU_VARIABLES
+        self._last_environment: dict[str, str] = {}
+
+    def read(self, job: JobDescriptor) -> InheritedState:
+        """Return what this job inherits, as its --export has it."""
         variables = passage(job)
-        environment = exported(
-            job, variables, () if job.export and job.export.text.upper() == "NIL" else _LOGIN_VARIABLES
-        )
-        own = {name: environment.pop(f"{CARRIER}{index}", "") for index, name in enumerate(variables.carried)}
+        if job.export and job.export.text.upper() == "NIL":
+            environment = exported(job, variables, ())
+        else:
+            environment = exported(job, variables, _LOGIN_VARIABLES)
+        own_variables = {}
+        for index, name in enumerate(variables.carried):
+            own_variables[name] = environment.pop(f"{CARRIER}{index}", "")
         for name in self._dropped:
             environment.pop(name, None)
         environment.setdefault("TMPDIR", "/tmp")
-        if environment == (last := self._last):
-            environment = last
-        self._last = environment
-        return InheritedState(environment, own, os.readlink("/proc/self/cwd"), current_umask())
+
+        # Jobs share one copy, which saves memory and is sent to stepd only once.
+        last_environment = self._last_environment
+        if environment == last_environment:
+            environment = last_environment
+        self._last_environment = environment
+        return InheritedState(environment, own_variables, os.readlink("/proc/self/cwd"), current_umask())

@@ -1,4 +1,4 @@
-"""The link to the shepherd, the process that runs the jobs."""
+"""The simulator's end of the link to stepd, the process that runs the jobs."""
 
 import json
 import marshal
@@ -10,58 +10,81 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
-_SHEPHERD = os.path.join(os.path.dirname(__file__), "stepd.py")
+from .stepd import HEADER_BYTES
+
+_STEPD = os.path.join(os.path.dirname(__file__), "stepd.py")
+_CLOSE_TIMEOUT = 5  # seconds
+
+
+class EndReport(NamedTuple):
+    """What stepd says of a job that has ended."""
+
+    job_number: int
+    wait_status: int
+    cpu_seconds: float
+    memory_bytes: int
+    launch_error: str  # empty if the command started
 
 
 class StepdLink:
-    """`on_ends` is called from a thread with the jobs that have ended, and with none if the shepherd is lost."""
+    """Starts stepd and sends it requests.
 
-    def __init__(self, on_ends: Callable[[list[Any]], None]) -> None:
-        self.spool = tempfile.mkdtemp(prefix="pydrmaa-slurm-sim-")  # the shepherd removes it
-        self._link, theirs = socket.socketpair()
-        self._link.settimeout(None)
-        with theirs:
-            self._shepherd = subprocess.Popen(
-                [sys.executable, "-I", "-S", _SHEPHERD, self.spool],
-                stdin=theirs.fileno(),
+    A thread calls `on_ends` with the jobs that have ended, and at last `on_lost` when stepd has gone.
+    """
+
+    def __init__(self, on_ends: Callable[[list[EndReport]], None], on_lost: Callable[[], None]) -> None:
+        self.spool = tempfile.mkdtemp(prefix="pydrmaa-slurm-sim-")  # stepd removes it
+        self._on_ends = on_ends
+        self._on_lost = on_lost
+        self._requests: list[tuple[object, ...]] = []
+        self._socket, stepd_socket = socket.socketpair()
+        self._socket.settimeout(None)
+        with stepd_socket:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", _STEPD, self.spool],
+                stdin=stepd_socket.fileno(),
                 stdout=subprocess.DEVNULL,
                 cwd="/",
                 start_new_session=True,
             )
-        self._requests: list[tuple[object, ...]] = []
-        threading.Thread(target=self._listen, args=(on_ends,), name="pydrmaa-slurm-sim", daemon=True).start()
+        threading.Thread(target=self._listen, name="pydrmaa-slurm-sim", daemon=True).start()
 
-    def request(self, *request: object) -> None:
-        """The name of one of the shepherd's methods, and its arguments."""
-        self._requests.append(request)
+    def request(self, method: str, *arguments: object) -> None:
+        """Queue a call of one of the methods of `Stepd`."""
+        self._requests.append((method, *arguments))
 
     def flush(self) -> None:
-        """This cannot deadlock: the reports of all running jobs fit in the socket, so the shepherd never waits."""
-        if self._requests:
-            batch, self._requests = marshal.dumps(self._requests), []
-            with suppress(OSError):
-                self._link.sendall(len(batch).to_bytes(8, "big") + batch, socket.MSG_NOSIGNAL)
+        """Send the queued requests.
+
+        This cannot deadlock: the reports of all running jobs fit in the socket, so stepd never waits for us.
+        """
+        if not self._requests:
+            return
+        batch = marshal.dumps(self._requests)
+        self._requests = []
+        with suppress(OSError):
+            self._socket.sendall(len(batch).to_bytes(HEADER_BYTES, "big") + batch, socket.MSG_NOSIGNAL)
 
     def close(self) -> None:
         """Kill every job, and return when they are gone."""
         with suppress(OSError, subprocess.TimeoutExpired):
-            self._link.shutdown(socket.SHUT_WR)
-            self._shepherd.wait(5)
+            self._socket.shutdown(socket.SHUT_WR)
+            self._process.wait(_CLOSE_TIMEOUT)
 
     def disown(self) -> None:
-        """In a forked child: the link must close when the parent ends, whatever the child does."""
-        os.close(self._link.detach())
-        self._shepherd.returncode = 0
+        """Drop a forked child's copy of the link, which must close when the parent ends, whatever the child does."""
+        os.close(self._socket.detach())
+        self._process.returncode = 0  # or Popen would warn that it is still running
 
-    def _listen(self, on_ends: Callable[[list[Any]], None]) -> None:
+    def _listen(self) -> None:
         unread = b""
         with suppress(OSError):
-            while received := self._link.recv(1 << 16):
+            while received := self._socket.recv(1 << 16):
                 *lines, unread = (unread + received).split(b"\n")
                 if lines:
-                    on_ends([json.loads(line.decode()) for line in lines])
-        on_ends([])
-        self._link.close()
-        self._shepherd.wait()
+                    self._on_ends([EndReport(*json.loads(line.decode())) for line in lines])
+        self._on_lost()
+        self._socket.close()
+        self._process.wait()

@@ -1,58 +1,61 @@
 """The variables that Slurm gives a job."""
 
 import os
-from itertools import islice
 
 from native_spec_grammar import Binding
 
 from ...model import patterns
 from ...model.descriptor import JobDescriptor
 from ..arithmetic import members
-from ..layout import repeats, spread
+from ..layout import compress_counts, spread
 from ..slurmctld.models import HOST, ClusterModel, JobResources
 from ..slurmctld.records import SimTask
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+
+# Fields of a descriptor that go, as they are, into the variable of the same name.
 _FROM_OPTIONS = (
-    *("ntasks_per_node", "ntasks_per_socket", "ntasks_per_core", "ntasks_per_gpu", "threads_per_core", "distribution"),
-    *("gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu"),
+    "ntasks_per_node",
+    "ntasks_per_socket",
+    "ntasks_per_core",
+    "ntasks_per_gpu",
+    "threads_per_core",
+    "distribution",
+    "gpus",
+    "gpus_per_node",
+    "gpus_per_socket",
+    "gpus_per_task",
+    "cpus_per_gpu",
+    "mem_per_gpu",
 )
+_MAX_BINDING_ENTRIES = 4096  # no node has more tasks
 
 
-def prefixed(values: dict[str, object]) -> dict[str, str]:
-    return {f"SLURM_{name}": str(value) for name, value in values.items() if value is not None}
-
-
-def listed(bits: int) -> str:
-    return ",".join(map(str, members(bits)))
-
-
-def tasks_per_node(job: JobDescriptor, grant: JobResources, model: ClusterModel) -> list[int]:
-    counts = job.counts
-    if job.ntasks_per_node and model.enforces:  # even if that is more than --ntasks
-        return [job.ntasks_per_node] * len(grant.nodes)
-    capacities = [node.cpus // grant.cpus_per_task for node in grant.nodes]
-    if not model.enforces:
-        tasks = counts.ntasks or len(capacities) * (counts.ntasks_per_node or 1)
-        return spread(tasks, [tasks] * len(capacities))
-    return spread(counts.ntasks or sum(capacities), capacities, pack="pack_nodes" in model.cluster.select_flags)
-
-
-def job_variables(task: SimTask, grant: JobResources, model: ClusterModel) -> dict[str, str]:
-    submission, job, first = task.submission, task.submission.job, grant.nodes[0]
-    size, per_cpu = grant.memory
-    assert submission.origin
+def job_variables(task: SimTask, resources: JobResources, model: ClusterModel) -> dict[str, str]:
+    """Return Slurm's variables for a task that starts. Check against Slurm's `env_array_for_batch_job`."""
+    job = task.job.descriptor
+    first_node = resources.nodes[0]
+    node_count = len(resources.nodes)
+    ntasks = job.ntasks or job.counts.ntasks or node_count * (job.ntasks_per_node or 0) or None
+    memory_variable = "MEM_PER_CPU" if resources.memory.per_cpu else "MEM_PER_NODE"
+    memory = resources.memory.size or None
+    if not memory and not model.is_twin:
+        memory = job.mem_per_node  # which may be the 0 of --mem=0
+    assert task.job.inherited
     values = {
         "JOB_ID": task.number,
         "JOBID": task.number,
-        **dict.fromkeys(("JOB_NODELIST", "NODELIST"), task.status.hosts),
-        **dict.fromkeys(("JOB_NUM_NODES", "NNODES"), len(grant.nodes)),
-        **dict.fromkeys(
-            ("NTASKS", "NPROCS"),
-            job.ntasks or job.counts.ntasks or len(grant.nodes) * (job.ntasks_per_node or 0) or None,
-        ),
-        **dict.fromkeys(("PROCID", "LOCALID", "NODEID", "GTIDS"), 0),
-        "CLUSTER_NAME": submission.id.cluster or model.cluster.name,
+        "JOB_NODELIST": task.status.hosts,
+        "NODELIST": task.status.hosts,
+        "JOB_NUM_NODES": node_count,
+        "NNODES": node_count,
+        "NTASKS": ntasks,
+        "NPROCS": ntasks,
+        "PROCID": 0,
+        "LOCALID": 0,
+        "NODEID": 0,
+        "GTIDS": 0,
+        "CLUSTER_NAME": task.job.id.cluster or model.cluster.name,
         "JOB_NAME": job.name,
         "JOB_USER": patterns.user_name(os.getuid()),
         "JOB_UID": os.getuid(),
@@ -64,44 +67,89 @@ def job_variables(task: SimTask, grant: JobResources, model: ClusterModel) -> di
         "JOB_DEPENDENCY": job.dependency,
         "RESTART_COUNT": task.restarts or None,
         "SUBMIT_HOST": HOST,
-        "SUBMIT_DIR": submission.origin.directory,
-        "CPUS_ON_NODE": first.cpus,
-        "JOB_CPUS_PER_NODE": repeats(node.cpus for node in grant.nodes),
-        "TASKS_PER_NODE": repeats(tasks_per_node(job, grant, model)),
-        "CPUS_PER_TASK": job.cpus_per_task and grant.cpus_per_task,
-        "MEM_PER_CPU" if per_cpu else "MEM_PER_NODE": size or (None if model.enforces else job.mem_per_node),
-        "GPUS_ON_NODE": first.gpus.bit_count() or None,
-        "MEM_BIND": job.mem_bind and binding_words(job.mem_bind),
+        "SUBMIT_DIR": task.job.inherited.directory,
+        "CPUS_ON_NODE": first_node.cpus,
+        "JOB_CPUS_PER_NODE": compress_counts(node.cpus for node in resources.nodes),
+        "TASKS_PER_NODE": compress_counts(_tasks_per_node(job, resources, model)),
+        "CPUS_PER_TASK": job.cpus_per_task and resources.cpus_per_task,
+        memory_variable: memory,
+        "GPUS_ON_NODE": first_node.gpus.bit_count() or None,
+        "MEM_BIND": job.mem_bind and _binding_text(job.mem_bind),
         **{name.upper(): getattr(job, name) for name in _FROM_OPTIONS},
+        **_array_values(task),
     }
-    if job.array:
-        ranges = (job.bulk_part.whole,) if job.bulk_part else job.array.ranges
-        values |= {
-            "ARRAY_JOB_ID": submission.number,
-            "ARRAY_TASK_ID": job.index_of(task.index),
-            "ARRAY_TASK_COUNT": len(job.bulk_part.whole if job.bulk_part else submission.tasks),
-            "ARRAY_TASK_MIN": min(span[0] for span in ranges),
-            "ARRAY_TASK_MAX": max(span[-1] for span in ranges),
-            "ARRAY_TASK_STEP": ranges[0].step if len(ranges) == 1 else 1,
-        }
-    variables = prefixed(values) | {"SLURMD_NODENAME": first.name, "ENVIRONMENT": "BATCH"}
-    if first.gpus and model.enforces:
-        variables |= dict.fromkeys((*GPU_VARIABLES, "SLURM_JOB_GPUS"), listed(first.gpus))
+    variables = slurm_variables(values)
+    variables["SLURMD_NODENAME"] = first_node.name
+    variables["ENVIRONMENT"] = "BATCH"
+    if first_node.gpus and model.is_twin:
+        for name in (*GPU_VARIABLES, "SLURM_JOB_GPUS"):
+            variables[name] = gpu_list(first_node.gpus)
     return variables
 
 
-def binding_words(binding: Binding) -> str:
-    """Its flags and type in Slurm's words and order, and its list with the repeats written out."""
-    words = [word for word in ("verbose", "prefer", "sort") if word in binding.flags] + [binding.type or ""]
-    return ",".join(filter(None, words)) + (f":{binding_list(binding)}" if binding.entries else "")
+def slurm_variables(values: dict[str, object]) -> dict[str, str]:
+    """Put SLURM_ before each name, and leave out the values that are None."""
+    return {f"SLURM_{name}": str(value) for name, value in values.items() if value is not None}
+
+
+def gpu_list(gpus: int) -> str:
+    """Write a set of GPUs as CUDA_VISIBLE_DEVICES has it, such as "0,1,3"."""
+    return ",".join(map(str, members(gpus)))
+
+
+def binding_entries(binding: Binding) -> list[int]:
+    """Return the list of a --cpu-bind or --mem-bind, with its repeats written out."""
+    entries: list[int] = []
+    for entry, times in binding.entries:
+        entries += [entry] * min(times, _MAX_BINDING_ENTRIES - len(entries))
+    return entries
 
 
 def binding_list(binding: Binding) -> str:
-    return ",".join(
-        format(entry, "x" if (binding.type or "").startswith("mask") else "d") for entry in entries_of(binding)
-    )
+    """Write a binding's list as Slurm does: masks in hexadecimal, and maps in decimal."""
+    is_mask = (binding.type or "").startswith("mask")
+    notation = "x" if is_mask else "d"
+    return ",".join(format(entry, notation) for entry in binding_entries(binding))
 
 
-def entries_of(binding: Binding) -> list[int]:
-    """No node has more tasks than this reaches."""
-    return list(islice((entry for entry, times in binding.entries for _ in range(times)), 4096))
+def _binding_text(binding: Binding) -> str:
+    """Write a binding's flags and type in Slurm's words and order, and then its list."""
+    words: list[str] = [word for word in ("verbose", "prefer", "sort") if word in binding.flags]
+    if binding.type:
+        words.append(binding.type)
+    text = ",".join(words)
+    if binding.entries:
+        text += f":{binding_list(binding)}"
+    return text
+
+
+def _tasks_per_node(job: JobDescriptor, resources: JobResources, model: ClusterModel) -> list[int]:
+    counts = job.counts
+    node_count = len(resources.nodes)
+    if not model.is_twin:
+        tasks = counts.ntasks or node_count * (counts.ntasks_per_node or 1)
+        return spread(tasks, [tasks] * node_count)
+    if job.ntasks_per_node:  # even if that is more than --ntasks
+        return [job.ntasks_per_node] * node_count
+    capacities = [node.cpus // resources.cpus_per_task for node in resources.nodes]
+    return spread(counts.ntasks or sum(capacities), capacities, pack="pack_nodes" in model.cluster.select_flags)
+
+
+def _array_values(task: SimTask) -> dict[str, int]:
+    """Return an array's variables. A bulk that was split into several arrays looks like one."""
+    job = task.job.descriptor
+    if not job.array:
+        return {}
+    ranges = job.array.ranges
+    count = len(task.job.tasks)
+    if job.bulk_part:
+        ranges = (job.bulk_part.whole,)
+        count = len(job.bulk_part.whole)
+    return {
+        "ARRAY_JOB_ID": task.job.number,
+        "ARRAY_TASK_ID": job.index_of(task.index),
+        "ARRAY_TASK_COUNT": count,
+        "ARRAY_TASK_MIN": min(span[0] for span in ranges),
+        "ARRAY_TASK_MAX": max(span[-1] for span in ranges),
+        "ARRAY_TASK_STEP": ranges[0].step if len(ranges) == 1 else 1,
+    }
