@@ -2,7 +2,9 @@
 
 Each of these imports only from those above it:
 
+    arithmetic, layout   bit sets, and spreading tasks over nodes
     cluster, demand      what a cluster is made of, and what a job asks of it
+    site                 what a policy sees of a cluster
     conf                 reads a slurm.conf
     allocating           picks a job's nodes, cores, memory and GPUs
     slurmctld            accepts jobs, queues them, and follows them to their end

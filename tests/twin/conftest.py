@@ -1,3 +1,5 @@
+"""The fixture that opens a session on a simulated cluster."""
+
 from contextlib import ExitStack
 
 import pytest

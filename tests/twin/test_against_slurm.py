@@ -34,7 +34,8 @@ def on_both(cluster, scenario):
 
 
 def test_generated_requests_get_the_same_nodes_cores_memory_and_gpus(site, munge, tmp_path):
-    differences, total = [], 0
+    differences = []
+    total = 0
     for conf, natives, real in differential.slurms_outcomes(site, munge, "suite", REQUESTS):
         for native, want, got in zip(natives, real, differential.on_twin(conf, natives, tmp_path), strict=True):
             total += 1
@@ -68,17 +69,16 @@ def test_a_busy_cluster_places_and_queues_alike(cluster):
     report = "scontrol -d show job $SLURM_JOB_ID | grep -oE 'Nodes=n.*CPU_IDs.*' > draft$0; mv draft$0 $0; "
 
     def scenario(jobs):
-        seen, client = [], pydrmaa_slurm.session.active()
+        seen = []
+        client = pydrmaa_slurm.session.active()
         for index, native in enumerate(natives):
             path = Path(f"{jobs.contact[:3]}{index}")
             job = jobs.submit(native=native, args=["-c", report + GATED, path.name])
 
             def outcome(job=job, path=path):
-                return (
-                    path.read_text()
-                    if path.exists()
-                    else client.backend.query([client.tracker.get(job).id])[job].reason
-                )
+                if path.exists():
+                    return path.read_text()
+                return client.backend.query([client.tracker.get(job).id])[job].reason
 
             seen.append(until(outcome))
         return seen

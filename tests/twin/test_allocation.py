@@ -112,7 +112,8 @@ def test_no_cpu_gpu_megabyte_or_licence_is_allocated_twice(kind, size, seed):
         "PartitionName=main Nodes=ALL Default=YES",
         *differential.LINES,
     )
-    rng, ids = random.Random(seed), {}
+    rng = random.Random(seed)
+    ids = {}
     with SimCluster(conf, seed=seed) as cluster, closing(Client(cluster.contact)) as client:
         cluster.script(duration=(1, 4000))
         for native in differential.requests(seed, 20 + 2 * size):

@@ -46,7 +46,8 @@ def test_no_process_starts_and_time_passes_only_when_asked(twin):
 def test_scripted_outcomes(twin, script, expected):
     jobs = twin()
     jobs.cluster.script("align-*", **script)
-    info, other = jobs.run(native="-t 10", jobName="align-1"), jobs.run(jobName="sort")
+    info = jobs.run(native="-t 10", jobName="align-1")
+    other = jobs.run(jobName="sort")
     assert ((ending(info), state(info)), ending(other)) == (expected, 0)
 
 
@@ -100,7 +101,8 @@ def test_staged_faults(twin, virtual):
 def test_a_requeued_job_runs_again_unless_it_may_not(twin):
     jobs = twin(virtual=False)
     script = '[ -z "$SLURM_RESTART_COUNT" ] && sleep 600; echo $SLURM_RESTART_COUNT $SLURMD_NODENAME'
-    again, once = jobs.start(script, outputPath=":log"), jobs.start(script, "--no-requeue")
+    again = jobs.start(script, outputPath=":log")
+    once = jobs.start(script, "--no-requeue")
     jobs.cluster.fail_node("n1", requeue=True)
     assert (state(jobs.wait(again)), state(jobs.wait(once)), Path("log").read_text()) == (
         "COMPLETED",
@@ -115,7 +117,8 @@ def test_a_requeued_job_runs_again_unless_it_may_not(twin):
 def test_a_job_that_ends_and_is_purged_during_an_outage(twin, lines, fate):
     jobs = twin(lines)
     jobs.cluster.script(duration=10)
-    running, queued = jobs.submit(native="-n 24"), jobs.submit()
+    running = jobs.submit(native="-n 24")
+    queued = jobs.submit()
     with jobs.cluster.outage():
         with pytest.raises(drmaa.DrmCommunicationException):
             jobs.submit()

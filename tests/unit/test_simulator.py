@@ -70,7 +70,8 @@ def test_suspended_time_does_not_count(sim):
 
 
 def test_begin_and_deadline(sim):
-    late, missed = sim.submit(native="--begin=now+1"), sim.hold(native="--deadline=now+1")
+    late = sim.submit(native="--begin=now+1")
+    missed = sim.hold(native="--deadline=now+1")
     usage = sim.wait(late).resourceUsage
     assert int(usage["start_time"]) > int(usage["submission_time"])
     assert sim.wait(missed).resourceUsage["state"] == "DEADLINE"
