@@ -12,7 +12,7 @@ from support.command import cli, finish, start
 
 from pydrmaa_slurm import DeniedByDrmException, DrmaaException
 from pydrmaa_slurm.backends.base import Traits
-from pydrmaa_slurm.backends.sim.backend import SimBackend
+from pydrmaa_slurm.backends.sim import SimBackend
 from pydrmaa_slurm.cli import main
 from pydrmaa_slurm.cli.command_file import read_commands
 
