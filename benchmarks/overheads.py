@@ -27,7 +27,7 @@ def report(what, seconds, floor_name, floor):
 
 
 def first_time(template):
-    layers._parse_again.cache_clear()
+    layers._parse_cached.cache_clear()
     return describe(template, Config()).descriptor.min_cpus
 
 

@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
     from ..const import JobControlAction
     from . import reports
 
-    with closing(Client(reports.lasting(arguments.contact))) as client:
+    with closing(Client(reports.require_persistent_backend(arguments.contact))) as client:
         jobs, complete = reports.look_up(client, arguments.jobs)
         unfinished = {job: job.unfinished() for job in jobs}
         asked = client.job_control.control(jobs, JobControlAction.TERMINATE)

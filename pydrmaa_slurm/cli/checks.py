@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .. import backends, config
 from ..backends.base import Backend, Traits
-from ..client.track.pace import SLOWEST
+from ..client.track.schedule import SLOWEST
 from ..errors import AuthorizationException, DrmaaException, InvalidContactStringException
 from ..libdrmaa import library_path
 from ..model.job_id import JobId

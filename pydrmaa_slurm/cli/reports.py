@@ -35,7 +35,7 @@ _REASONS = {
 }
 
 
-def lasting(contact: str | None) -> str:
+def require_persistent_backend(contact: str | None) -> str:
     """The contact, if its jobs outlive the process that submitted them."""
     if (contact := contact or default_contact()).partition(":")[0] == "sim":
         raise InvalidContactStringException(

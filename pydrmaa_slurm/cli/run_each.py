@@ -15,11 +15,11 @@ from ..executor.failures import ending
 from ..executor.options import describe_many
 from ..model.descriptor import JobDescriptor
 from . import reports
-from .attending import attend, open_executor
 from .command_file import Line, read_commands
 from .console import FAILURE, complain, say, show, show_json
-from .relay import Relay
-from .stopping import stop_on_signals, undisturbed
+from .foreground import open_executor, run_in_foreground
+from .job_output import JobOutput
+from .stop_signals import defer_signals, stop_on_signals
 
 _WIDEST = 200  # characters of a command or an error in the summary
 
@@ -38,7 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
         futures, code = _launch(executor, job, lines), 0
     else:
         with closing(Progress(len(lines), keep_stdout_clear=arguments.json)) as progress:
-            futures = attend(executor, job, lambda job: progress.count(_launch(executor, job, lines)), progress)
+            futures = run_in_foreground(
+                executor, job, lambda job: progress.count(_launch(executor, job, lines)), progress
+            )
         code = _summarise(lines, futures)
     if arguments.json:
         report = reports.whereabouts if arguments.detach else reports.outcome
@@ -78,7 +80,7 @@ def _summarise(lines: Sequence[Line], futures: Sequence[JobFuture]) -> int:
     return 1
 
 
-class Progress(Relay):
+class Progress(JobOutput):
     """On a terminal there is a bar, and a command's output comes in one piece when it has ended."""
 
     def __init__(self, total: int, *, keep_stdout_clear: bool) -> None:
@@ -95,7 +97,7 @@ class Progress(Relay):
             self._failed += not future.job.status.succeeded
 
         self._bar.total = len(futures)
-        with undisturbed():
+        with defer_signals():
             for future in futures:
                 future.add_done_callback(on_end)
         return futures

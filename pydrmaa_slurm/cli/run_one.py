@@ -9,10 +9,10 @@ from ..executor import JobFuture
 from ..executor.failures import ending
 from ..template import JobTemplate
 from . import reports
-from .attending import attend, open_executor
 from .console import complain, say, show, show_json
-from .relay import Relay
-from .stopping import stop_on_signals
+from .foreground import open_executor, run_in_foreground
+from .job_output import JobOutput
+from .stop_signals import stop_on_signals
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         return complain(f"that command needs a shell; write: -- /bin/sh -c {shlex.quote(program)}")
     if arguments.detach:
         return _detach(executor.launch(job)[0], as_json=arguments.json)
-    [future] = attend(executor, job, executor.launch, Relay(keep_stdout_clear=arguments.json))
+    [future] = run_in_foreground(executor, job, executor.launch, JobOutput(keep_stdout_clear=arguments.json))
     if arguments.json:
         show_json(reports.record(future.job))
     if not (info := reports.info_of(future.job)).hasExited:

@@ -18,7 +18,7 @@ def main(arguments: argparse.Namespace) -> int:
     from ..client.client import Client
     from . import reports
 
-    with closing(Client(reports.lasting(arguments.contact))) as client:
+    with closing(Client(reports.require_persistent_backend(arguments.contact))) as client:
         jobs, complete = reports.look_up(client, arguments.jobs)
     if arguments.json:
         show_json([reports.record(job) for job in jobs])

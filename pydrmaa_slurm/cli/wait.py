@@ -29,7 +29,7 @@ def main(arguments: argparse.Namespace) -> int:
     from . import reports
 
     deadline = time.monotonic() + min(arguments.timeout, _FOR_EVER)
-    executor = Executor(reports.lasting(arguments.contact))
+    executor = Executor(reports.require_persistent_backend(arguments.contact))
     with closing(executor.client) as client:
         try:
             jobs, complete = reports.look_up(client, arguments.jobs)

@@ -22,7 +22,7 @@ from .control import JobControl
 from .describe.describe import describe
 from .submit.bulk import bulk_indices
 from .submit.guard import SubmissionGuard
-from .submit.screening import PolicyCheck
+from .submit.policy_check import PolicyCheck
 from .submit.submitter import Submitter
 from .track.job import Job
 from .track.tracker import Tracker

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from ..client.submit.bulk import depending
+from ..client.submit.bulk import with_dependency
 from ..client.track.job import Job
 from ..client.track.tracker import Tracker
 from ..errors import ConflictingAttributeValuesException
@@ -42,7 +42,7 @@ def after_success(job: JobDescriptor, others: Sequence[Job], tracker: Tracker) -
         if other.id.cluster != cluster:
             where = f"--clusters={other.id.cluster}" if other.id.cluster else "no --clusters"
             raise ConflictingAttributeValuesException(f"a job can run after {other.handle} only if it has {where}")
-    job = depending(job, "afterok", _shortest_ids(unfinished, tracker))
+    job = with_dependency(job, "afterok", _shortest_ids(unfinished, tracker))
     return attrs.evolve(job, kill_on_invalid_dep=job.kill_on_invalid_dep or "yes")
 
 

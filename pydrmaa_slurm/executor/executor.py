@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from ..backends import default_contact
 from ..client.client import Client
-from ..client.submit.bulk import depending, pack
+from ..client.submit.bulk import split_commands, with_dependency
 from ..client.submit.guard import SubmissionGuard
 from ..client.track.job import Job
 from ..errors import (
@@ -87,7 +87,7 @@ class Executor:
             others = self._prerequisites(after)
             job = after_success(job, others, self.client.tracker)
             if job.commands:
-                futures = self._launch_parts(pack(job, self.client.submitter.traits(job)), others, guard)
+                futures = self._launch_parts(split_commands(job, self.client.submitter.traits(job)), others, guard)
             else:
                 futures = self._launch(job, others, guard)
             self._check_not_cancelling()
@@ -144,7 +144,7 @@ class Executor:
         arrays: list[JobId] = []
         for part in parts:
             if arrays and part.array and part.array.throttle:  # Slurm throttles each array alone
-                part = depending(part, "afterany", arrays[-_CHAIN:])
+                part = with_dependency(part, "afterany", arrays[-_CHAIN:])
             try:
                 futures += self._launch(part, others, guard)
             except DrmaaException as error:

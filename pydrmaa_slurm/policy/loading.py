@@ -5,8 +5,8 @@ import re
 
 from ..config import Config
 from ..errors import DrmsInitException
+from .base import Policy, apply_policy
 from .lua.adapter import LuaPolicy
-from .seam import Policy, apply_policy
 
 PolicySource = Policy | str | os.PathLike[str]
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..errors import DeniedByDrmException
 from ..model.descriptor import JobDescriptor
 
-CARRIER = "SLURM_PYDRMAA_"  # the prefix of the names under which a job's own variables are carried
+RENAMED_PREFIX = "SLURM_PYDRMAA_"  # the prefix of the names under which a job's own variables are carried
 TOKEN = "SLURM_JWT"  # the variable that holds the user's JSON Web Token
 
 # sbatch acts on these, although their names do not start with SBATCH_.
@@ -40,11 +40,11 @@ class JobEnvironment(NamedTuple):
     """The environment in which a job is submitted, before --export filters it."""
 
     variables: dict[str, str]  # for whatever starts the script
-    carried: list[str]  # the job's own variables that the script renames back: the nth is carried in CARRIER + n
-    uncarried: list[str]  # those that bash cannot assign, which keep their names
+    renamed: list[str]  # the job's own variables that the script renames back: the nth is carried in RENAMED_PREFIX + n
+    unrenamed: list[str]  # those that bash cannot assign, which keep their names
 
 
-def ambient() -> dict[str, str]:
+def environ_snapshot() -> dict[str, str]:
     """Return a copy of this process's environment, even while another thread changes it."""
     while True:
         try:
@@ -68,9 +68,9 @@ def current_umask() -> int:
     return int(match[1], 8)
 
 
-def passage(job: JobDescriptor) -> JobEnvironment:
+def job_environment(job: JobDescriptor) -> JobEnvironment:
     """Return the environment in which to submit a job: this process's, cleaned, with the job's own variables."""
-    variables = ambient()
+    variables = environ_snapshot()
     inherits_all = job.export_file is None and (job.export is None or job.export.everything)
     dropped = _names_to_drop(variables)
     own = _own_variables(job, variables, dropped, inherits_all=inherits_all)
@@ -84,14 +84,14 @@ def passage(job: JobDescriptor) -> JobEnvironment:
         if inherits_all or (job.export and name in job.export.names):
             own.setdefault(name, value)
 
-    carried = [name for name in own if _bash_can_assign(name)]
-    for position, name in enumerate(carried):
-        variables[f"{CARRIER}{position}"] = own.pop(name)
+    renamed = [name for name in own if _bash_can_assign(name)]
+    for position, name in enumerate(renamed):
+        variables[f"{RENAMED_PREFIX}{position}"] = own.pop(name)
     variables.update(own)
-    return JobEnvironment(variables=variables, carried=carried, uncarried=list(own))
+    return JobEnvironment(variables=variables, renamed=renamed, unrenamed=list(own))
 
 
-def exported(job: JobDescriptor, environment: JobEnvironment, also: Iterable[str] = ()) -> dict[str, str]:
+def apply_export(job: JobDescriptor, environment: JobEnvironment, also: Iterable[str] = ()) -> dict[str, str]:
     """Return the variables that --export or --export-file lets through, for backends that run no sbatch.
 
     The names in `also` count as if --export listed them. Compare Slurm's env_merge_filter.
@@ -100,7 +100,7 @@ def exported(job: JobDescriptor, environment: JobEnvironment, also: Iterable[str
         return _read_export_file(job.export_file)
     if job.export is None or job.export.everything:
         return environment.variables
-    names = {*job.export.names, *environment.uncarried, *also}
+    names = {*job.export.names, *environment.unrenamed, *also}
     return {name: value for name, value in environment.variables.items() if name in names or name.startswith("SLURM_")}
 
 

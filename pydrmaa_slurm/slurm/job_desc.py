@@ -27,7 +27,7 @@ from .passed_options import passed_fields
 from .tres import tres_fields
 from .wire_names import COUNT, FIELDS, FLAG, NUMBER, PATTERN, TEXT, job_desc_names
 
-__all__ = ["INFINITE", "NO_VAL", "controller_request", "slurm_pattern"]
+__all__ = ["controller_request", "slurm_pattern"]
 
 JobDesc = dict[str, object]
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model import patterns
 from ..model.descriptor import BulkPart, JobDescriptor
-from .environment import CARRIER, TOKEN
+from .environment import RENAMED_PREFIX, TOKEN
 
 # sh would drop exported functions such as `module`; -p keeps BASH_ENV and SHELLOPTS from acting here.
 _SHEBANG = "#!/bin/bash -p"
@@ -37,9 +37,9 @@ _SHELL_FIELDS = {
 _NUMERIC_FIELDS = "AabJjnrt"  # those that a width pads with zeros
 
 
-def batch_script(job: JobDescriptor, carried: list[str]) -> str:
+def batch_script(job: JobDescriptor, renamed: list[str]) -> str:
     """Return a job's script. `carried` names the variables that it must rename back; see `environment`."""
-    preparations = list(_preparations(job, carried))
+    preparations = list(_preparations(job, renamed))
     if not job.commands:
         lines = [_SHEBANG, *preparations, exec_line(job.command)]
     else:
@@ -96,7 +96,7 @@ def launcher_directory(job: JobDescriptor) -> str:
     return job.working_directory
 
 
-def _preparations(job: JobDescriptor, carried: list[str]) -> Iterator[str]:
+def _preparations(job: JobDescriptor, renamed: list[str]) -> Iterator[str]:
     """Yield the lines that run before the command."""
     yield f"unset {TOKEN}"
     redirections = list(_redirections(job))
@@ -112,8 +112,8 @@ def _preparations(job: JobDescriptor, carried: list[str]) -> Iterator[str]:
 
     directory = '"$SLURM_ARRAY_TASK_ID"'.join(map(quote, job.working_directory.split(patterns.INDEX)))
     yield f"cd -P {directory} || exit"  # where the directory is missing, Slurm would run the job in /tmp
-    for position, name in enumerate(carried):
-        carrier = f"{CARRIER}{position}"
+    for position, name in enumerate(renamed):
+        carrier = f"{RENAMED_PREFIX}{position}"
         yield f'export {name}="${{{carrier}?}}"; unset {carrier}'
 
 

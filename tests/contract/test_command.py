@@ -67,8 +67,8 @@ def test_a_job_submitted_from_a_job_inherits_nothing_stale(jobs, monkeypatch):
 
 
 def test_sbatch_variables_reach_the_job_without_shaping_it(jobs, monkeypatch):
-    ambient = {"SBATCH_PARTITION": "nowhere", "SBATCH_ARRAY_INX": "1-3", "SLURM_CLUSTERS": "nowhere"}
-    for name, value in ambient.items():
+    environ_snapshot = {"SBATCH_PARTITION": "nowhere", "SBATCH_ARRAY_INX": "1-3", "SLURM_CLUSTERS": "nowhere"}
+    for name, value in environ_snapshot.items():
         monkeypatch.setenv(name, value)
     assert jobs.output('echo "$SBATCH_PARTITION|$SLURM_ARRAY_TASK_ID"') == "nowhere|\n"
 

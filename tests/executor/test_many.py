@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm.backends.base import Traits
-from pydrmaa_slurm.client.submit.bulk import pack
+from pydrmaa_slurm.client.submit.bulk import split_commands
 from pydrmaa_slurm.config import Config
 from pydrmaa_slurm.executor.options import describe_many
 from pydrmaa_slurm.slurm.script import batch_script
@@ -50,7 +50,7 @@ def test_each_command_gets_its_own_words_files_and_outcome(executor, mocker):
 def test_scripts_fit_and_run_the_right_command(words):
     job = describe_many([["printf", "%s", word] for word in words], "", {}, None, Config())
     outputs = []
-    for part in pack(job, Traits(task_limit=4, script_limit=2400)):
+    for part in split_commands(job, Traits(task_limit=4, script_limit=2400)):
         assert len(part.commands) <= 4
         assert Path("script").write_bytes(os.fsencode(batch_script(part, []))) <= 2400
         for task in part.array.indices():

@@ -235,7 +235,7 @@ def test_messages_on_an_accepted_job_are_logged_by_both(bench):
 
 
 def test_a_reservation_made_during_a_session_is_seen(bench, monkeypatch):
-    monkeypatch.setattr("pydrmaa_slurm.client.submit.screening._SOONEST_REFRESH", 0)
+    monkeypatch.setattr("pydrmaa_slurm.client.submit.policy_check._SOONEST_REFRESH", 0)
     job = JobTemplate(remoteCommand="true")
     job.nativeSpecification = doing("show('known', slurm.reservations.late ~= nil) return -1", "--reservation=late")
     with closing(Client("slurm", OBEDIENT)) as client:

@@ -9,12 +9,12 @@ import pytest
 import pydrmaa_slurm as drmaa
 from native_spec_grammar.options import BY_NAME
 from pydrmaa_slurm.backends.commands.sbatch import invocation
-from pydrmaa_slurm.backends.rest.as_fields import as_fields
-from pydrmaa_slurm.backends.rest.as_options import as_options
+from pydrmaa_slurm.backends.rest.job_v38 import job_v38
+from pydrmaa_slurm.backends.rest.job_v40 import job_v40
 from pydrmaa_slurm.backends.rest.refusals import Inexpressible
 from pydrmaa_slurm.model.descriptor import BulkPart
 from pydrmaa_slurm.model.releases import API_VERSIONS, RELEASES, ApiDifference, Release
-from pydrmaa_slurm.slurm.environment import exported, passage
+from pydrmaa_slurm.slurm.environment import apply_export, job_environment
 from pydrmaa_slurm.slurm.job_desc import controller_request
 from pydrmaa_slurm.slurm.script import batch_script
 from pydrmaa_slurm.slurm.wire_names import FIELDS, PASSED_OPTIONS
@@ -125,13 +125,13 @@ def plain_and_changed(field):
 def through_rest(job, version):
     """What slurmrestd is sent, without the variables that only repeat an option for srun."""
     release = Release.parse({api: name for name, api in RELEASES.items()}[version])
-    environment = passage(job)
-    variables = exported(job, environment)
+    environment = job_environment(job)
+    variables = apply_export(job, environment)
     if ApiDifference.JOB_DESC_FIELDS.is_in(version):
-        body = as_fields(job, release, variables, version)
+        body = job_v40(job, release, variables, version)
     else:
-        body = as_options(job, release, variables)
-    return body, batch_script(job, environment.carried)
+        body = job_v38(job, release, variables)
+    return body, batch_script(job, environment.renamed)
 
 
 def test_every_field_has_a_row_and_a_sample():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...errors import DrmaaException, DrmCommunicationException, InvalidAttributeValueException, ReplyLost
 from ...forking import ForkSafe
-from ...slurm.environment import ambient
+from ...slurm.environment import environ_snapshot
 from ...slurm.messages import failure_kind
 from ..base import TIMEOUT
 
@@ -52,7 +52,7 @@ def run(
 ) -> CommandResult:
     """Run a command to its end. By default it gets our environment, less all that would filter or reformat answers."""
     if environment is None:
-        unfiltered = {name: value for name, value in ambient().items() if not name.startswith(_FILTERS)}
+        unfiltered = {name: value for name, value in environ_snapshot().items() if not name.startswith(_FILTERS)}
         environment = unfiltered | _FORMATS
     timeout = timeout or TIMEOUT
     log.debug("running %s", command[:50])

@@ -13,7 +13,7 @@ from ...errors import DeniedByDrmException, DrmaaException, DrmCommunicationExce
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
 from ...slurm import tags
-from ...slurm.environment import passage
+from ...slurm.environment import job_environment
 from ...slurm.job_desc import slurm_pattern
 from ...slurm.messages import spelling_hints
 from ...slurm.script import batch_script, launcher_directory, launcher_streams
@@ -33,7 +33,7 @@ class Invocation(NamedTuple):
 
 def invocation(job: JobDescriptor) -> Invocation:
     """Work out sbatch's options, script and environment."""
-    variables, carried, uncarried = passage(job)
+    variables, renamed, unrenamed = job_environment(job)
     fields = dict(job.fields())
     fields.update(dict.fromkeys(_SRUN_FIELDS))
     fields["working_directory"] = launcher_directory(job)
@@ -41,9 +41,9 @@ def invocation(job: JobDescriptor) -> Invocation:
         fields[name] = pattern and slurm_pattern(pattern, job)
     if job.export_file and not job.export:
         fields["export"] = "ALL"  # the default, but 26.05 ignores the file unless it is spelt out
-    if job.export and not job.export.everything and uncarried:
-        fields["export"] = attrs.evolve(job.export, text=",".join([*job.export.names, *uncarried]))
-    return Invocation(["sbatch", "--parsable", *grammar.render(fields)], batch_script(job, carried), variables)
+    if job.export and not job.export.everything and unrenamed:
+        fields["export"] = attrs.evolve(job.export, text=",".join([*job.export.names, *unrenamed]))
+    return Invocation(["sbatch", "--parsable", *grammar.render(fields)], batch_script(job, renamed), variables)
 
 
 def submit(job: JobDescriptor, tag: str) -> CommandResult:

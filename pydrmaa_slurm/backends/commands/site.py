@@ -16,7 +16,7 @@ from native_spec_grammar.values.scalars import read_seconds
 from ...errors import DrmaaException, DrmCommunicationException
 from ...model import patterns
 from ...model.site import PARTITION_STATES, Site
-from ...slurm.job_desc import INFINITE
+from ...slurm.constants import INFINITE
 from .process import on_cluster, run
 from .tables import NO_SUCH_CLUSTER, settings
 

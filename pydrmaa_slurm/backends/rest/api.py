@@ -36,7 +36,7 @@ _PROBE_PAUSE_SECONDS = 0.3
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
-class Reply(NamedTuple):
+class RestReply(NamedTuple):
     """What came back for one request, from slurmrestd or from a gateway in front of it."""
 
     status: int
@@ -152,7 +152,7 @@ class Api:
         """Raise unless the controller answers and takes the token."""
         self.get(f"job/{_UNUSED_JOB_ID}")
 
-    def answer(self, reply: Reply) -> Json:
+    def answer(self, reply: RestReply) -> Json:
         """Return the body of the reply to a query. "No such job" is an answer; any other failure raises."""
         if not reply.complaint:
             return reply.body
@@ -171,7 +171,7 @@ class Api:
         service: str = "slurm",
         version: int | None = None,
         timeout: float | None = None,
-    ) -> Reply:
+    ) -> RestReply:
         """Send a request and return the reply. This raises only if there is no reply, or the token is refused."""
         url = f"/{service}/v0.0.{version or self.version}/{path}"
         token = self.tokens.current()
@@ -189,9 +189,9 @@ class Api:
             return reply
         if self.tokens.current() != token:  # renewed meanwhile
             return self.call(method, path, body, service=service, version=version, timeout=timeout)
-        raise self.tokens.refusal(token, reply.complaint)
+        raise self.tokens.authorization_error(token, reply.complaint)
 
-    def _probe_token(self, method: str, reply: Reply, token: Token) -> tuple[bool, Reply]:
+    def _probe_token(self, method: str, reply: RestReply, token: Token) -> tuple[bool, RestReply]:
         """Return whether the token is at fault, and the reply, with a clearer complaint if the probe brought one.
 
         Older controllers just hang up on a bad token, and a GET hides even that. Telling a job that does not exist
@@ -216,7 +216,7 @@ class Api:
                 return False, reply
         return True, reply
 
-    def _exchange(self, method: str, url: str, body: Json | None, token: Token, timeout: float | None) -> Reply:
+    def _exchange(self, method: str, url: str, body: Json | None, token: Token, timeout: float | None) -> RestReply:
         headers = {"Accept": "application/json"}
         if token.secret:
             headers["X-SLURM-USER-TOKEN"] = token.secret
@@ -227,10 +227,10 @@ class Api:
             headers["Content-Type"] = "application/json"
             content = os.fsencode(_ENCODER.encode(body))  # names need not be UTF-8
         status, answer = self._transport.send(method, url, headers, content, timeout)
-        return _read_reply(status, token.hidden_in(os.fsdecode(answer)))
+        return _read_reply(status, token.redact(os.fsdecode(answer)))
 
 
-def _says_token_is_refused(reply: Reply) -> bool:
+def _says_token_is_refused(reply: RestReply) -> bool:
     if reply.status == 511:
         return True
     if reply.body:
@@ -238,16 +238,16 @@ def _says_token_is_refused(reply: Reply) -> bool:
     return reply.status in (401, 403, 407)
 
 
-def _read_reply(status: int, text: str) -> Reply:
+def _read_reply(status: int, text: str) -> RestReply:
     """Read a response, which may be a gateway's page instead of slurmrestd's JSON."""
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         body = json.loads(text, strict=False)
         if "meta" in body:
-            return Reply(status, body, _complaint_in(body, status))
+            return RestReply(status, body, _complaint_in(body, status))
     words = " ".join(text[:300].split())
     if 300 <= status < 400:
         words = "a redirect, which is not followed"
-    return Reply(status, {}, f"HTTP status {status} instead of an answer from slurmrestd: {words}")
+    return RestReply(status, {}, f"HTTP status {status} instead of an answer from slurmrestd: {words}")
 
 
 def _complaint_in(body: Json, status: int) -> str:

@@ -9,7 +9,7 @@ from ...model.job_id import JobId
 from ...slurm.job_ids import expressions
 from ...slurm.messages import came_too_late, failure_kind
 from ..base import ReplyLost
-from .api import Api, Json, Reply, reading
+from .api import Api, Json, RestReply, reading
 from .queue import JobQueue
 from .records import Record
 
@@ -73,7 +73,7 @@ def _chosen(record: Record, wanted: set[JobId]) -> Iterator[bool]:
         yield whole
 
 
-def _check(api: Api, reply: Reply) -> None:
+def _check(api: Api, reply: RestReply) -> None:
     """What went wrong for single jobs is in a reply that reports success."""
     if reply.body and any(words in reply.complaint for words in _NO_CONTACT):
         api.check_contact()  # for the true cause, if that still holds

@@ -11,7 +11,7 @@ from ...model.identity import Identity
 from ...model.outcome import read_wait_status
 from ...model.status import FINAL_STATES, UNREADABLE, JobStatus
 from ...slurm import submit_line, tags
-from ...slurm.job_desc import NO_VAL
+from ...slurm.constants import NO_VAL
 from ...slurm.job_ids import FIRST_FEDERATED_NUMBER
 from .api import Json
 

@@ -15,10 +15,10 @@ from ...slurm.messages import spelling_hints
 from ...slurm.script import batch_script, launcher_directory, launcher_streams
 from ...slurm.tags import tagged_input
 from ..base import ReplyLost
-from .api import Api, Json, Reply
-from .as_fields import as_fields
-from .as_options import as_options, unsay_tasks
+from .api import Api, Json, RestReply
 from .control import send_signal
+from .job_v38 import job_v38, unset_ntasks_line
+from .job_v40 import job_v40
 from .queue import JobQueue
 from .refusals import Inexpressible, check_consistency
 from .variables import job_variables
@@ -53,7 +53,7 @@ def submit(api: Api, queue: JobQueue, job: JobDescriptor, tag: str) -> JobId:
     return job_id
 
 
-def _faults(reply: Reply) -> list[str]:
+def _faults(reply: RestReply) -> list[str]:
     """Return what a reply with a job id says was not done as asked.
 
     An error from the controller's own answer only says why the job must wait, and sbatch accepts such a job too
@@ -71,7 +71,7 @@ def _is_from_controller(error: Json) -> bool:
 
 def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
     check_consistency(job, api.release)
-    variables, carried = job_variables(job, api.release, api.tokens.current())
+    variables, renamed = job_variables(job, api.release, api.tokens.current())
     streams = launcher_streams(job)
     streams["stdin"] = tagged_input(streams["stdin"] or os.devnull, tag)
     launched = attrs.evolve(job, working_directory=launcher_directory(job), **streams)  # type: ignore[arg-type]
@@ -83,8 +83,8 @@ def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
             f"{options} cannot be given to slurmrestd (Slurm {api.release}, API v0.0.{api.version})"
             + spelling_hints(job)
         ) from None
-    script = batch_script(job, carried)
-    if version == 38 and (amends := unsay_tasks(job, api.release)):
+    script = batch_script(job, renamed)
+    if version == 38 and (amends := unset_ntasks_line(job, api.release)):
         script = script.replace("\n", f"\n{amends}\n", 1)
     return version, {"script": script, "job": fields}
 
@@ -93,12 +93,12 @@ def _described(api: Api, job: JobDescriptor, variables: dict[str, str]) -> tuple
     if job.clusters:  # sbatch would talk to another controller
         raise Inexpressible("--clusters")
     if api.version == 38:
-        return 38, as_options(job, api.release, variables)
+        return 38, job_v38(job, api.release, variables)
     try:
-        return api.version, as_fields(job, api.release, variables, api.version)
+        return api.version, job_v40(job, api.release, variables, api.version)
     except Inexpressible:
         with suppress(Inexpressible):
-            fields = as_fields(job, api.release, variables, _HAS_MORE_FIELDS)
+            fields = job_v40(job, api.release, variables, _HAS_MORE_FIELDS)
             if api.serves(_HAS_MORE_FIELDS):
                 return _HAS_MORE_FIELDS, fields
         raise

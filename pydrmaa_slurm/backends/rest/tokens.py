@@ -27,7 +27,7 @@ class Token:
     user: str | None = None
     expiry: float | None = None  # seconds since the epoch
 
-    def hidden_in(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Return `text` with the secret masked, so that it is safe to show."""
         if not self.secret:
             return text
@@ -61,7 +61,7 @@ class TokenSource:
         self._last = (text, token)
         return token
 
-    def refusal(self, token: Token, server_message: str) -> AuthorizationException:
+    def authorization_error(self, token: Token, server_message: str) -> AuthorizationException:
         """Return the error for a request that slurmrestd has refused with this token, with the likely cause."""
         now = time.time()
         if not token.secret:

@@ -10,7 +10,7 @@ import attrs
 from ...model.counts import counts_before_gpus, passed_on
 from ...model.descriptor import JobDescriptor
 from ...model.releases import Difference, Release
-from ...slurm.environment import TOKEN, current_umask, exported, passage
+from ...slurm.environment import TOKEN, apply_export, current_umask, job_environment
 from ...slurm.wire_names import COUNT, FIELDS, PASSED_OPTIONS
 from .tokens import Token
 
@@ -33,8 +33,8 @@ def job_variables(job: JobDescriptor, release: Release, token: Token) -> tuple[d
     """Return the job's environment, and the names that the script is to restore. No variable holds the token."""
     secret = token.secret or "\0"  # no variable holds a NUL
     job = _without_secret(job, secret)
-    environment = passage(job)
-    inherited = exported(job, environment)
+    environment = job_environment(job)
+    inherited = apply_export(job, environment)
     variables = {name: value for name, value in inherited.items() if secret not in value and name != TOKEN}
     variables.update(_option_variables(job, release))
     variables.update(_submitter_variables())
@@ -42,7 +42,7 @@ def job_variables(job: JobDescriptor, release: Release, token: Token) -> tuple[d
         variables["SLURM_UMASK"] = f"{current_umask():04o}"
     if release.has(Difference.EXTERNAL_LAUNCHER):
         _add_launcher_defaults(variables)
-    return variables, environment.carried
+    return variables, environment.renamed
 
 
 def _without_secret(job: JobDescriptor, secret: str) -> JobDescriptor:
@@ -72,7 +72,7 @@ def _option_variables(job: JobDescriptor, release: Release) -> dict[str, str]:
     for option, text in options.items():
         if option in _OF_OPTIONS:
             values[_OF_OPTIONS[option]] = text
-    if release.has(Difference.TRES_VARIABLES):  # as_fields adds those that replace them
+    if release.has(Difference.TRES_VARIABLES):  # job_v40 adds those that replace them
         values["SLURM_GPUS_PER_TASK"] = None
         values["SLURM_GPU_BIND"] = None
     if job.mem_bind:

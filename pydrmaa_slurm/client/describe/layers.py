@@ -13,7 +13,7 @@ from . import attributes
 
 ATTRIBUTE_ORIGIN = "attribute"  # the first word of the origin of a field that an attribute set
 _MAX_CACHED_CHARACTERS = 1000
-_parse_again = functools.lru_cache(maxsize=256)(grammar.parse)  # an engine has few specifications, and many jobs
+_parse_cached = functools.lru_cache(maxsize=256)(grammar.parse)  # an engine has few specifications, and many jobs
 
 
 class Layers:
@@ -72,5 +72,5 @@ class Layers:
 
 def _parse(text: str) -> grammar.Specification:
     if len(text) < _MAX_CACHED_CHARACTERS:
-        return _parse_again(text)
+        return _parse_cached(text)
     return grammar.parse(text)

@@ -12,7 +12,7 @@ from ...backends.base import Traits
 from ...errors import ConflictingAttributeValuesException, InvalidArgumentException, InvalidAttributeValueException
 from ...model.descriptor import BulkPart, JobDescriptor
 from ...model.job_id import JobId
-from ...slurm.environment import passage
+from ...slurm.environment import job_environment
 from ...slurm.script import batch_script, exec_line
 
 _MAX_INDEX = 2**31 - 1
@@ -52,12 +52,12 @@ def split_bulk(job: JobDescriptor, indices: range, traits: Traits) -> Iterator[J
         yield attrs.evolve(job, array=_array_of(job, range(len(batch))), bulk_part=part)
 
 
-def pack(job: JobDescriptor, traits: Traits) -> list[JobDescriptor]:
+def split_commands(job: JobDescriptor, traits: Traits) -> list[JobDescriptor]:
     """Share the job's commands out among arrays whose tasks and scripts are within the cluster's limits."""
     count = len(job.commands)
     line_sizes = [len(os.fsencode(exec_line(command))) + 1 for command in job.commands]  # in bytes, with the line end
     # The script around the commands is longest in an array that starts at the last, whose offset has most digits.
-    last_script = batch_script(_slice_commands(job, count - 1, count), passage(job).carried)
+    last_script = batch_script(_slice_commands(job, count - 1, count), job_environment(job).renamed)
     preamble_bytes = len(os.fsencode(last_script)) - line_sizes[-1]
     max_bytes = traits.script_limit - preamble_bytes - _SCRIPT_MARGIN_BYTES
     max_tasks = min(traits.index_limit, traits.task_limit) or count  # where arrays are disabled, Slurm says so
@@ -79,7 +79,7 @@ def pack(job: JobDescriptor, traits: Traits) -> list[JobDescriptor]:
     return arrays
 
 
-def depending(job: JobDescriptor, kind: str, others: Sequence[JobId]) -> JobDescriptor:
+def with_dependency(job: JobDescriptor, kind: str, others: Sequence[JobId]) -> JobDescriptor:
     """Return the job with one more dependency, of a `kind` such as afterok, on the `others`.
 
     They must all be on one cluster, and the job goes to that cluster too.

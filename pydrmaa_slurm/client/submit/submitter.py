@@ -9,7 +9,7 @@ from ...model.descriptor import JobDescriptor
 from ...model.submission import Submission
 from ...retrying import Retrier
 from .attempts import Attempts
-from .bulk import depending, split_bulk
+from .bulk import split_bulk, with_dependency
 from .folders import check_working_directory, create_log_folders, folders_need_id
 from .guard import SubmissionGuard
 
@@ -37,7 +37,7 @@ class Submitter:
         for part in parts:
             request = part
             if is_chained and submissions:
-                request = depending(part, "afterany", [submissions[-1].job_id])
+                request = with_dependency(part, "afterany", [submissions[-1].job_id])
             submissions.append(self._submit_part(part, request, guard))
         return submissions
 

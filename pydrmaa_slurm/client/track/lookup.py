@@ -14,7 +14,7 @@ from ...retrying import Retrier
 from .arrays import by_number, is_before_purge, recorded_tasks, shared_identity
 from .history import ACCOUNTING_LAG, TIMEOUT, History, Records, is_incomplete
 from .job import OpenArray
-from .pace import expiry
+from .schedule import expiry
 
 _FAILURE_MEMORY = 2  # seconds for which a failure is repeated without asking again
 _SHORT_TIMEOUT = 3  # seconds for the history of an array that can be shown without it

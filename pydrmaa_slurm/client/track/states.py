@@ -13,7 +13,7 @@ from .answer import Answer
 from .arrays import ArrayCheck
 from .job import Absence, Job
 from .ledger import Ledger
-from .pace import PollSchedule, expiry
+from .schedule import PollSchedule, expiry
 
 log = logging.getLogger(__name__)
 

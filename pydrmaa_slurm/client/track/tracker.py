@@ -26,8 +26,8 @@ from .history import ACCOUNTING_LAG, AccountingSource, History
 from .job import Job, handle_of
 from .ledger import Ledger
 from .lookup import ExternalJobLookup, LookupResult
-from .pace import PollSchedule
 from .poller import Poller
+from .schedule import PollSchedule
 from .states import JobStates, Listener
 from .watcher import Watcher
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from ...clock import Clock
 from ...errors import AuthorizationException, DrmaaException
 from .job import Job
-from .pace import SLOWEST, STEADY, PollSchedule
 from .poller import Poller
+from .schedule import SLOWEST, STEADY, PollSchedule
 from .states import JobStates
 
 log = logging.getLogger(__name__)

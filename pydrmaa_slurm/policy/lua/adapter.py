@@ -11,7 +11,7 @@ from ...forking import ForkSafe
 from ...model.descriptor import JobDescriptor
 from ...model.releases import Difference, Release
 from ...model.site import Entries, Site
-from ..seam import Refusal, current_site, log, tell
+from ..base import Refusal, current_site, log, tell
 from .codes import reason_for
 from .interpreter import LUA_VERSIONS, Interpreter, ScriptResult, syntax_error
 from .job_desc import job_desc

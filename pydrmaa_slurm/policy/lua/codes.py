@@ -3,7 +3,7 @@
 import os
 
 from ...model.releases import Difference, Release
-from ..seam import UNSPECIFIED
+from ..base import UNSPECIFIED
 
 # By code: the name after ESLURM_, and the text that slurm_strerror gives.
 _ERRORS = {

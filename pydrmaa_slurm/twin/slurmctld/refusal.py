@@ -1,6 +1,6 @@
 """The controller's refusals, in its words and with the cause beside them."""
 
-from ...policy.seam import Refusal
+from ...policy.base import Refusal
 
 ACCESS_DENIED = "Access/permission denied"
 BAD_GRES = "Invalid generic resource (gres) specification"

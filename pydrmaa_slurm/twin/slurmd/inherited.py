@@ -3,7 +3,7 @@
 import os
 
 from ...model.descriptor import JobDescriptor
-from ...slurm.environment import CARRIER, TOKEN, current_umask, exported, passage
+from ...slurm.environment import RENAMED_PREFIX, TOKEN, apply_export, current_umask, job_environment
 from ..slurmctld.records import InheritedState
 from .variables import GPU_VARIABLES
 
@@ -24,14 +24,14 @@ class InheritedStateReader:
 
     def read(self, job: JobDescriptor) -> InheritedState:
         """Return what this job inherits, as its --export has it."""
-        variables = passage(job)
+        variables = job_environment(job)
         if job.export and job.export.text.upper() == "NIL":
-            environment = exported(job, variables, ())
+            environment = apply_export(job, variables, ())
         else:
-            environment = exported(job, variables, _LOGIN_VARIABLES)
+            environment = apply_export(job, variables, _LOGIN_VARIABLES)
         own_variables = {}
-        for index, name in enumerate(variables.carried):
-            own_variables[name] = environment.pop(f"{CARRIER}{index}", "")
+        for index, name in enumerate(variables.renamed):
+            own_variables[name] = environment.pop(f"{RENAMED_PREFIX}{index}", "")
         for name in self._dropped:
             environment.pop(name, None)
         environment.setdefault("TMPDIR", "/tmp")

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pydrmaa_slurm.client.track.pace import PollSchedule
+from pydrmaa_slurm.client.track.schedule import PollSchedule
 
 
 def query_times(events, seconds, waited_for=True):

@@ -19,7 +19,7 @@ def stop_on_signals() -> None:
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
+def defer_signals() -> Iterator[None]:
     """For brief calls that an exception would leave holding a lock. It is raised after them."""
     global _postponed
     numbers: list[int] = []

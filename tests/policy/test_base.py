@@ -12,7 +12,7 @@ from support.jobs import Jobs
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm import cli
 from pydrmaa_slurm.client.client import Client
-from pydrmaa_slurm.client.submit import screening
+from pydrmaa_slurm.client.submit import policy_check as screening
 from pydrmaa_slurm.client.submit.guard import SubmissionGuard
 from pydrmaa_slurm.policy import Refusal, Site, current_site, tell
 

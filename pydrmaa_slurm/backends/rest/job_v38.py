@@ -44,7 +44,7 @@ _UNSET_NTASKS = (
 )
 
 
-def as_options(job: JobDescriptor, release: Release, variables: dict[str, str]) -> Json:
+def job_v38(job: JobDescriptor, release: Release, variables: dict[str, str]) -> Json:
     """Return the `job` object of a submission in v0.0.38. Raises Inexpressible."""
     body: Json = {}
     for field, value in job.fields().items():
@@ -63,7 +63,7 @@ def as_options(job: JobDescriptor, release: Release, variables: dict[str, str]) 
     return body
 
 
-def unsay_tasks(job: JobDescriptor, release: Release) -> str | None:
+def unset_ntasks_line(job: JobDescriptor, release: Release) -> str | None:
     """Return a line for the script that hides a number of tasks which was sent only for slurmrestd's sake.
 
     After it, srun and mpirun are again free to fill the nodes. None means that no line is needed.

@@ -20,9 +20,9 @@ from ..executor import Executor, JobFuture
 from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..model.status import QUEUED_STATES
-from .relay import Relay
-from .reports import explained, lasting
-from .stopping import Stopped, undisturbed
+from .job_output import JobOutput
+from .reports import explained, require_persistent_backend
+from .stop_signals import Stopped, defer_signals
 
 _TICK = 0.1  # seconds between two looks at the output
 _QUIET = 1.0  # seconds in the queue that are not worth a word
@@ -32,25 +32,25 @@ def open_executor(arguments: argparse.Namespace) -> Executor:
     """Return the executor for `run`. If the command fails, nobody would see the jobs' output, so they are cancelled."""
     contact = arguments.contact
     if arguments.detach:
-        contact = lasting(contact)
+        contact = require_persistent_backend(contact)
     return Executor(contact, on_error="cancel")
 
 
-def attend(
-    executor: Executor, job: JobDescriptor, launch: Callable[[JobDescriptor], list[JobFuture]], relay: Relay
+def run_in_foreground(
+    executor: Executor, job: JobDescriptor, launch: Callable[[JobDescriptor], list[JobFuture]], output: JobOutput
 ) -> list[JobFuture]:
     """Launch the job, pass its output on and close the executor. An interruption cancels the job."""
     futures: list[JobFuture] = []
-    with _somewhere_to_write(job, relay, futures) as job:
-        relay.expect(job)
+    with _somewhere_to_write(job, output, futures) as job:
+        output.expect(job)
         try:
-            with executor, _announcing_cancellation(futures, relay):
+            with executor, _announcing_cancellation(futures, output):
                 futures += launch(job)
-                _follow(futures, relay)
+                _follow(futures, output)
         except Stopped:
             with suppress(OSError):  # after SIGHUP there is no terminal
                 for future, task in _tasks(futures):
-                    relay.copy(future, task, is_last=True)
+                    output.copy(future, task, is_last=True)
             raise
     return futures
 
@@ -59,7 +59,7 @@ def _tasks(futures: Sequence[JobFuture]) -> Iterator[tuple[JobFuture, Job]]:
     return ((future, task) for future in futures for task in future.job.tasks or [future.job])
 
 
-def _follow(futures: Sequence[JobFuture], relay: Relay) -> None:
+def _follow(futures: Sequence[JobFuture], output: JobOutput) -> None:
     """Tasks are taken in order, so that their output is not mixed."""
     reasons = {""}
     for future, task in _tasks(futures):
@@ -68,33 +68,33 @@ def _follow(futures: Sequence[JobFuture], relay: Relay) -> None:
             if status.state in QUEUED_STATES:
                 if status.reason not in reasons and time.monotonic() > since + _QUIET:
                     reasons.add(status.reason)
-                    relay.say(f"job {task.id} is pending: {explained(status.reason)}")
+                    output.say(f"job {task.id} is pending: {explained(status.reason)}")
                     announced = True
             elif announced:
-                relay.say(f"job {task.id} has started on {status.hosts}")
+                output.say(f"job {task.id} has started on {status.hosts}")
                 announced = False
-            relay.tick(future, task)
-            with undisturbed():  # cancelling the future takes the locks that `wait` does
+            output.tick(future, task)
+            with defer_signals():  # cancelling the future takes the locks that `wait` does
                 is_done = bool(wait([future], _TICK).done)
             if is_done and not task.status.ended:
                 future.result()  # the job can no longer be followed, and this says why
-        relay.finish(future, task)
+        output.finish(future, task)
 
 
 @contextmanager
-def _announcing_cancellation(futures: Sequence[JobFuture], relay: Relay) -> Iterator[None]:
+def _announcing_cancellation(futures: Sequence[JobFuture], output: JobOutput) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
         if isinstance(error, Stopped) and error.number == signal.SIGINT and sys.stderr.isatty():
             print(file=sys.stderr)  # after the terminal's ^C
         if arrays := dict.fromkeys(each.job.id.with_task(None) for each in futures if not each.job.status.ended):
-            relay.say(f"cancelling job {', '.join(arrays)}")
+            output.say(f"cancelling job {', '.join(arrays)}")
         raise
 
 
 @contextmanager
-def _somewhere_to_write(job: JobDescriptor, relay: Relay, futures: Sequence[JobFuture]) -> Iterator[JobDescriptor]:
+def _somewhere_to_write(job: JobDescriptor, output: JobOutput, futures: Sequence[JobFuture]) -> Iterator[JobDescriptor]:
     """Output with no file named goes to a hidden folder, which stays only if it has, or may get, unseen output."""
     if job.stdout:
         yield job
@@ -108,10 +108,10 @@ def _somewhere_to_write(job: JobDescriptor, relay: Relay, futures: Sequence[JobF
         unwanted = True
         raise
     finally:
-        if all(each.job.status.ended for each in futures) and (unwanted or relay.has_shown_all_in(folder)):
+        if all(each.job.status.ended for each in futures) and (unwanted or output.has_shown_all_in(folder)):
             shutil.rmtree(folder, ignore_errors=True)
         else:
-            relay.say(f"the job's output is in {folder}")
+            output.say(f"the job's output is in {folder}")
 
 
 def _output_folder(job: JobDescriptor) -> str:

@@ -80,7 +80,7 @@ _SENT_OTHERWISE = ("--get-user-env", "--cpu-freq", "--profile")
 _SRUN_VARIABLES = {"tres_per_task": "SLURM_TRES_PER_TASK", "tres_bind": "SLURM_TRES_BIND"}
 
 
-def as_fields(job: JobDescriptor, release: Release, variables: dict[str, str], version: int) -> Json:
+def job_v40(job: JobDescriptor, release: Release, variables: dict[str, str], version: int) -> Json:
     """Return the `job` object of a submission in v0.0.`version`. Raises Inexpressible."""
     left_out = [option for option in untranslated(job) if option not in _SENT_OTHERWISE]
     if left_out:

@@ -19,7 +19,7 @@ from . import console
 from .followed_file import FollowedFile
 
 
-class Relay:
+class JobOutput:
     """A file is opened anew for each look, which is what makes NFS show what another host has added."""
 
     def __init__(self, *, keep_stdout_clear: bool) -> None:
