@@ -1,14 +1,50 @@
-"""Choose a backend by contact string: `NAME` or `NAME:ARGUMENT`."""
+"""Choose a backend by contact string: `NAME` or `NAME:ARGUMENT`.
+
+This module also has every name that the author of a backend needs.
+"""
 
 import os
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from ..errors import DrmaaException, DrmsInitException, InvalidContactStringException
-from .base import Backend
+from ..const import JobControlAction
+from ..errors import (
+    AuthorizationException,
+    DeniedByDrmException,
+    DrmaaException,
+    DrmCommunicationException,
+    DrmsInitException,
+    InvalidContactStringException,
+    ReplyLost,
+    TryLaterException,
+)
+from ..model.descriptor import JobDescriptor
+from ..model.identity import Identity
+from ..model.job_id import JobId
+from ..model.site import Site
+from ..model.status import JobStatus, Usage
+from .base import Backend, Statuses, Traits
 
-__all__ = ["Backend", "connect", "default_contact"]
+__all__ = [
+    "AuthorizationException",
+    "Backend",
+    "DeniedByDrmException",
+    "DrmCommunicationException",
+    "Identity",
+    "JobControlAction",
+    "JobDescriptor",
+    "JobId",
+    "JobStatus",
+    "ReplyLost",
+    "Site",
+    "Statuses",
+    "Traits",
+    "TryLaterException",
+    "Usage",
+    "connect",
+    "default_contact",
+]
 
 ENTRY_POINT_GROUP = "pydrmaa_slurm.backends"
 _BUILT_IN_MODULES = {"slurm": ".commands.backend", "sim": ".sim", "rest": ".rest.backend"}

@@ -16,16 +16,18 @@ _END_TIMEOUT = 5  # seconds
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Add the subcommand's arguments."""
     add_jobs(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Cancel the jobs, and return the exit code."""
     from ..client.client import Client
     from ..const import JobControlAction
-    from . import reports
+    from .lookup import look_up, require_persistent_backend
 
-    with closing(Client(reports.require_persistent_backend(arguments.contact))) as client:
-        jobs, complete = reports.look_up(client, arguments.jobs)
+    with closing(Client(require_persistent_backend(arguments.contact))) as client:
+        jobs, complete = look_up(client, arguments.jobs)
         unfinished = {job: job.unfinished() for job in jobs}
         asked = client.job_control.control(jobs, JobControlAction.TERMINATE)
         # Only a job's end tells whether the request came too late.

@@ -12,21 +12,27 @@ FAILURE = 125  # our own, as env and timeout use it, so that it is not mistaken 
 
 
 def say(text: str) -> None:
+    """Print a message on stderr."""
     with suppress(OSError):  # the terminal may be gone
         print(f"pydrmaa-slurm: {text}", file=sys.stderr, flush=True)
 
 
 def complain(text: str) -> int:
+    """Print an error on one line, and return the exit code for it."""
     say(one_line(text))
     return FAILURE
 
 
 def one_line(text: str) -> str:
-    """Where carets point into the line above, what they point at is quoted instead."""
+    """Join a message's lines. Where carets point into the line above, what they point at is quoted instead."""
     lines = text.strip().splitlines()
-    if len(lines) > 2 and (carets := re.fullmatch(r" *(\^+)", lines[-1])):
-        fault = lines[-2][carets.start(1) : carets.end(1)]
-        lines[-3:] = [lines[-3] if fault in lines[-3] else f"{lines[-3]} (at {fault})"]
+    carets = len(lines) > 2 and re.fullmatch(r" *(\^+)", lines[-1])
+    if carets:
+        *lines, message, source, _ = lines
+        fault = source[carets.start(1) : carets.end(1)]
+        if fault not in message:
+            message += f" (at {fault})"
+        lines.append(message)
     return "; ".join(filter(None, map(str.strip, lines)))
 
 
@@ -52,6 +58,7 @@ def show(text: str) -> None:
 
 
 def show_json(data: object) -> None:
+    """Print data as JSON."""
     import json
 
     show(json.dumps(data, indent=2))

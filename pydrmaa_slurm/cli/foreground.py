@@ -21,7 +21,8 @@ from ..model import patterns
 from ..model.descriptor import JobDescriptor
 from ..model.status import QUEUED_STATES
 from .job_output import JobOutput
-from .reports import explained, require_persistent_backend
+from .lookup import require_persistent_backend
+from .reports import explained
 from .stop_signals import Stopped, defer_signals
 
 _TICK = 0.1  # seconds between two looks at the output
@@ -56,15 +57,19 @@ def run_in_foreground(
 
 
 def _tasks(futures: Sequence[JobFuture]) -> Iterator[tuple[JobFuture, Job]]:
-    return ((future, task) for future in futures for task in future.job.tasks or [future.job])
+    for future in futures:
+        for task in future.job.tasks or [future.job]:
+            yield future, task
 
 
 def _follow(futures: Sequence[JobFuture], output: JobOutput) -> None:
-    """Tasks are taken in order, so that their output is not mixed."""
+    """Show each task's output and pending reason until it ends. Tasks go in order, so their output is not mixed."""
     reasons = {""}
     for future, task in _tasks(futures):
-        since, announced = time.monotonic(), False
-        while not (status := task.status).ended:
+        since = time.monotonic()
+        announced = False
+        while not task.status.ended:
+            status = task.status
             if status.state in QUEUED_STATES:
                 if status.reason not in reasons and time.monotonic() > since + _QUIET:
                     reasons.add(status.reason)
@@ -88,14 +93,15 @@ def _announcing_cancellation(futures: Sequence[JobFuture], output: JobOutput) ->
     except BaseException as error:
         if isinstance(error, Stopped) and error.number == signal.SIGINT and sys.stderr.isatty():
             print(file=sys.stderr)  # after the terminal's ^C
-        if arrays := dict.fromkeys(each.job.id.with_task(None) for each in futures if not each.job.status.ended):
+        arrays = dict.fromkeys(each.job.id.with_task(None) for each in futures if not each.job.status.ended)
+        if arrays:
             output.say(f"cancelling job {', '.join(arrays)}")
         raise
 
 
 @contextmanager
 def _somewhere_to_write(job: JobDescriptor, output: JobOutput, futures: Sequence[JobFuture]) -> Iterator[JobDescriptor]:
-    """Output with no file named goes to a hidden folder, which stays only if it has, or may get, unseen output."""
+    """Send output with no file named to a hidden folder, which stays only if it has, or may get, unseen output."""
     if job.stdout:
         yield job
         return
@@ -115,7 +121,7 @@ def _somewhere_to_write(job: JobDescriptor, output: JobOutput, futures: Sequence
 
 
 def _output_folder(job: JobDescriptor) -> str:
-    """Somewhere that the nodes can reach, which /tmp is not."""
+    """Make a folder that the nodes can reach, which one in /tmp would not be."""
     check_working_directory(job)
     for place in (job.working_directory, os.path.expanduser("~")):
         with suppress(OSError):

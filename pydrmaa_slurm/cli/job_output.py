@@ -20,25 +20,27 @@ from .followed_file import FollowedFile
 
 
 class JobOutput:
-    """A file is opened anew for each look, which is what makes NFS show what another host has added."""
+    """Copies jobs' output to our stdout and their errors to our stderr. `keep_stdout_clear` sends both to stderr."""
 
     def __init__(self, *, keep_stdout_clear: bool) -> None:
-        self._sinks = (sys.stderr.buffer if keep_stdout_clear else sys.stdout.buffer, sys.stderr.buffer)
+        output = sys.stderr if keep_stdout_clear else sys.stdout
+        self._sinks = (output.buffer, sys.stderr.buffer)
         self._files: dict[str, FollowedFile] = {}
         self._given_up: set[str] = set()  # patterns whose files cannot be told apart, or did not appear
 
     def expect(self, job: JobDescriptor) -> None:
-        """Call before submitting, so that what the job's files already hold is not taken for its output."""
+        """Note what the job's files hold before it is submitted, so that this is not taken for its output."""
+        tasks = job.array.indices() if job.array else [None]
         for pattern in filter(None, (job.stdout, job.stderr)):
             if patterns.fields(pattern) & set("AiJj"):
                 continue
-            for task in job.array.indices() if job.array else [None]:
+            for task in tasks:
                 for path in logs.candidates(pattern, known_fields(JobId.of(0, task), job)) or ():
                     with suppress(OSError):
                         self._files[path] = FollowedFile.from_before(path, appended_to=job.open_mode == "append")
 
     def tick(self, future: JobFuture, task: Job) -> None:
-        """Called again and again until the task ends."""
+        """Do what is due while a task runs. This is called again and again until it ends."""
         self.copy(future, task)
 
     def copy(self, future: JobFuture, task: Job, *, is_last: bool = False) -> None:
@@ -48,7 +50,7 @@ class JobOutput:
                 self._copy(path, sink, is_last=is_last)
 
     def finish(self, future: JobFuture, task: Job) -> None:
-        """The files of a task that ran must exist, though a shared file system may not show them at once."""
+        """Pass on the rest of an ended task's output, giving a shared file system time to show the files."""
         if task.status.hosts and not job_info(task.id, task.status).wasAborted:
             deadline = time.monotonic() + FILE_TIMEOUT
             for pattern, _ in self._streams(future):
@@ -60,6 +62,7 @@ class JobOutput:
         self.copy(future, task, is_last=True)
 
     def has_shown_all_in(self, folder: str) -> bool:
+        """Tell whether all that the files in a folder hold has been passed on."""
         if any(pattern.startswith(patterns.escape(folder)) for pattern in self._given_up):
             return not os.path.isdir(folder)
         with suppress(FileNotFoundError), os.scandir(folder) as files:
@@ -67,14 +70,20 @@ class JobOutput:
         return True
 
     def say(self, text: str) -> None:
+        """Print a message of our own."""
         console.say(text)
 
     def write(self, block: bytes, sink: BinaryIO, *, last: bool) -> None:
+        """Write a block of a job's output. `last` says that no more follows for now."""
         console.write_all(sink, block)
 
     def _streams(self, future: JobFuture) -> Iterator[tuple[str, BinaryIO]]:
-        named = (future.submission.stdout, future.submission.stderr) if future.submission else (None, None)
-        return ((pattern, sink) for pattern, sink in zip(named, self._sinks, strict=True) if pattern)
+        job = future.submission
+        if job is None:
+            return
+        for pattern, sink in zip((job.stdout, job.stderr), self._sinks, strict=True):
+            if pattern:
+                yield pattern, sink
 
     def _paths(self, pattern: str, future: JobFuture, task: Job) -> list[str] | None:
         paths = logs.candidates(pattern, known_fields(task.id, future.submission))
@@ -99,6 +108,6 @@ class JobOutput:
                     self.write(block, sink, last=is_at_end)
 
     def _is_a_sink(self, file: os.stat_result) -> bool:
-        """As with `-o log > log`, where each copy would be more to copy."""
+        """Tell whether we write to this very file, as with `-o log > log`, where each copy would be more to copy."""
         sinks = (os.fstat(sink.fileno()) for sink in self._sinks)
         return any(os.path.samestat(sink, file) for sink in sinks)

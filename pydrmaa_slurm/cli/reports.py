@@ -1,4 +1,4 @@
-"""Jobs as the command looks them up and shows them."""
+"""Show jobs, as a table or as JSON records."""
 
 import sys
 from collections import Counter
@@ -6,17 +6,14 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from ..backends import default_contact
-from ..client.client import Client
 from ..client.track.job import Job
-from ..errors import InvalidContactStringException
 from ..model.outcome import JobInfo, job_info, signal_number
 from .console import say, show
 
 if TYPE_CHECKING:
     from ..executor import JobFuture
 
-Record = dict[str, Any]
+JsonRecord = dict[str, Any]
 
 FAILURES_SHOWN = 20  # of many commands or tasks; the rest are only counted or numbered
 
@@ -35,76 +32,94 @@ _REASONS = {
 }
 
 
-def require_persistent_backend(contact: str | None) -> str:
-    """The contact, if its jobs outlive the process that submitted them."""
-    if (contact := contact or default_contact()).partition(":")[0] == "sim":
-        raise InvalidContactStringException(
-            "a simulated job lives only in the process that submitted it, so --detach, status, wait and cancel"
-            " need a cluster; plain `run` works on sim"
-        )
-    return contact
-
-
-def look_up(client: Client, ids: Sequence[str]) -> tuple[list[Job], bool]:
-    """The jobs that exist, and whether that is all. The rest are named on stderr."""
-    found = dict(zip(ids, client.tracker.find(ids), strict=True))
-    if unknown := [job_id for job_id, job in found.items() if not job]:
-        say(f"Slurm knows no job {', '.join(unknown)}")
-    return list(dict.fromkeys(filter(None, found.values()))), not unknown
-
-
 def explained(reason: str) -> str:
-    return f"{reason} ({_REASONS[reason]})" if reason in _REASONS else reason
+    """Return one of Slurm's pending reasons, with what it means where we can say."""
+    if reason not in _REASONS:
+        return reason
+    return f"{reason} ({_REASONS[reason]})"
 
 
 def info_of(job: Job) -> JobInfo:
-    return job_info(job.id, job.status)
+    """Return how a job ended."""
+    return job_info(job.handle, job.status)
 
 
 def exit_code(info: JobInfo) -> int:
+    """Return the code with which the command exits for a job, as a shell would."""
     if info.hasExited:
         return info.exitStatus
-    return 128 + signal_number(info.terminatedSignal) if info.hasSignal else 1
+    if info.hasSignal:
+        return 128 + signal_number(info.terminatedSignal)
+    return 1
 
 
-def record(job: Job) -> Record:
-    status, info = job.status, info_of(job)
-    return {
+def job_record(job: Job) -> JsonRecord:
+    """Describe a job, with null for what does not apply."""
+    status = job.status
+    record: JsonRecord = {
         "id": job.id,
         "state": status.state,
         "drmaa_state": job.state,
         "reason": status.reason or None,
-        "exit_code": info.exitStatus if status.ended and info.hasExited else None,
-        "signal": info.terminatedSignal if status.ended and info.hasSignal else None,
+        "exit_code": None,
+        "signal": None,
         "hosts": status.hosts or None,
         "partition": status.partition or None,
-        **{name: getattr(status, name) or None for name in ("submit_time", "start_time", "end_time")},
+        "submit_time": status.submit_time or None,
+        "start_time": status.start_time or None,
+        "end_time": status.end_time or None,
         "walltime": status.walltime,
-        **({"tasks": [record(task) for task in job.tasks]} if job.tasks else {}),
     }
+    if status.ended:
+        info = info_of(job)
+        if info.hasExited:
+            record["exit_code"] = info.exitStatus
+        if info.hasSignal:
+            record["signal"] = info.terminatedSignal
+    if job.tasks:
+        record["tasks"] = [job_record(task) for task in job.tasks]
+    return record
 
 
-def outcome(future: "JobFuture") -> Record:
-    """The record, with the end of a failed job's stderr."""
-    error = future.exception() if future.done() else None
-    return record(future.job) | {"stderr_tail": getattr(error, "stderr", None)}
+def outcome_record(future: "JobFuture") -> JsonRecord:
+    """Describe a job, with the end of its errors if it has failed."""
+    record = job_record(future.job)
+    record["stderr_tail"] = None
+    if future.done():
+        record["stderr_tail"] = getattr(future.exception(), "stderr", None)
+    return record
 
 
-def whereabouts(future: "JobFuture") -> Record:
-    return {"id": future.id} | {name: (path := getattr(future, name)) and str(path) for name in ("stdout", "stderr")}
+def files_record(future: "JobFuture") -> JsonRecord:
+    """Say where a job's output and errors go."""
+    record: JsonRecord = {"id": future.id}
+    for name, path in (("stdout", future.stdout), ("stderr", future.stderr)):
+        record[name] = path and str(path)
+    return record
 
 
 def hint_at_output(future: "JobFuture", *, more: bool = False) -> None:
-    if future.stdout and sys.stderr.isatty():
-        say(f"the output goes to {future.stdout}{', and so on' if more else ''}")
+    """Tell a person at a terminal where a detached job's output goes."""
+    if not (future.stdout and sys.stderr.isatty()):
+        return
+    hint = f"the output goes to {future.stdout}"
+    if more:
+        hint += ", and so on"
+    say(hint)
 
 
 def show_table(jobs: Sequence[Job]) -> None:
-    listed = dict.fromkeys(each for job in jobs for each in (job, *_failed_tasks(job)[:FAILURES_SHOWN]))
+    """Print a row for each job, and for the first of each array's failed tasks."""
+    if not jobs:
+        return
+    listed: dict[Job, None] = {}
+    for job in jobs:
+        listed[job] = None
+        listed.update(dict.fromkeys(_failed_tasks(job)[:FAILURES_SHOWN]))
     rows = [("JOB", "STATE", "TIME", "NODES", "DETAILS"), *map(_row, listed)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    if jobs:
-        show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    show("\n".join(lines))
 
 
 def _failed_tasks(job: Job) -> list[Job]:
@@ -112,15 +127,33 @@ def _failed_tasks(job: Job) -> list[Job]:
 
 
 def _row(job: Job) -> tuple[str, ...]:
-    status, facts = job.status, record(job)
     if job.tasks:
-        counts = Counter(task.status.state for task in job.tasks)
-        hosts, details = "", [f"{count} {state.lower()}" for state, count in counts.most_common()]
-        details += [explained(status.reason)] if status.state == "PENDING" else []
-        if status.ended and not status.succeeded and not _failed_tasks(job):  # tasks are missing
-            details.append(status.reason)
+        hosts = ""
+        details = _array_details(job)
     else:
-        code = facts["exit_code"] and f"exit code {facts['exit_code']}"
-        reason = "" if status.state == "FAILED" and (code or facts["signal"]) else explained(status.reason)
-        hosts, details = status.hosts, [code, facts["signal"], reason]
-    return job.id, status.state, str(timedelta(seconds=status.walltime)), hosts or "-", ", ".join(filter(None, details))
+        hosts = job.status.hosts
+        details = _job_details(job)
+    time_used = str(timedelta(seconds=job.status.walltime))
+    return job.id, job.status.state, time_used, hosts or "-", ", ".join(filter(None, details))
+
+
+def _array_details(array: Job) -> list[str]:
+    status = array.status
+    counts = Counter(task.status.state for task in array.tasks or ())
+    details = [f"{count} {state.lower()}" for state, count in counts.most_common()]
+    lacks_tasks = status.ended and not status.succeeded and not _failed_tasks(array)
+    if status.state == "PENDING" or lacks_tasks:
+        details.append(explained(status.reason))
+    return details
+
+
+def _job_details(job: Job) -> list[str]:
+    record = job_record(job)
+    details = []
+    if record["exit_code"]:
+        details.append(f"exit code {record['exit_code']}")
+    if record["signal"]:
+        details.append(record["signal"])
+    if not (details and job.status.state == "FAILED"):  # its reason would only repeat them
+        details.append(explained(job.status.reason))
+    return details

@@ -16,13 +16,13 @@ from .stop_signals import stop_on_signals
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run one command as a job, and return the exit code."""
     stop_on_signals()
     executor = open_executor(arguments)
     program, *rest = arguments.command
-    # The shell has already split the command, so a lone word is left to remoteCommand's rules.
-    template = JobTemplate(
-        remoteCommand=shlex.quote(program) if rest else program, args=rest, nativeSpecification=arguments.native
-    )
+    template = JobTemplate(remoteCommand=program, args=rest, nativeSpecification=arguments.native)
+    if rest:  # the shell has already split the command; a lone word is left to remoteCommand's rules
+        template.remoteCommand = shlex.quote(program)
     try:
         job = describe(template, executor.client.config).descriptor
     except NeedsShell:
@@ -31,15 +31,16 @@ def run(arguments: argparse.Namespace) -> int:
         return _detach(executor.launch(job)[0], as_json=arguments.json)
     [future] = run_in_foreground(executor, job, executor.launch, JobOutput(keep_stdout_clear=arguments.json))
     if arguments.json:
-        show_json(reports.record(future.job))
-    if not (info := reports.info_of(future.job)).hasExited:
+        show_json(reports.job_record(future.job))
+    info = reports.info_of(future.job)
+    if not info.hasExited:
         say(f"job {future.id} ended {ending(info)}")
     return reports.exit_code(info)
 
 
 def _detach(future: JobFuture, *, as_json: bool) -> int:
     if as_json:
-        show_json(reports.whereabouts(future))
+        show_json(reports.files_record(future))
     else:
         show(future.id)
         reports.hint_at_output(future)

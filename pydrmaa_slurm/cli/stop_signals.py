@@ -4,35 +4,38 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_postponed: list[int] | None = None  # while they are being postponed
+_deferred: list[int] | None = None  # the signals that have come, while they are being deferred
 
 
 class Stopped(KeyboardInterrupt):
+    """SIGINT, SIGTERM or SIGHUP has come. `number` says which."""
+
     def __init__(self, number: int) -> None:
         self.number = number
 
 
 def stop_on_signals() -> None:
+    """Raise Stopped in the main thread when one of the signals comes, unless it is being ignored, as under nohup."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
 
 
 @contextmanager
 def defer_signals() -> Iterator[None]:
-    """For brief calls that an exception would leave holding a lock. It is raised after them."""
-    global _postponed
+    """Raise Stopped only after the block. This is for brief calls that an exception would leave holding a lock."""
+    global _deferred
     numbers: list[int] = []
-    _postponed = numbers
+    _deferred = numbers
     try:
         yield
     finally:
-        _postponed = None
+        _deferred = None
         if numbers:
             raise Stopped(numbers[0])
 
 
 def _stop(number: int, _: object) -> None:
-    if _postponed is None:
+    if _deferred is None:
         raise Stopped(number)
-    _postponed.append(number)
+    _deferred.append(number)

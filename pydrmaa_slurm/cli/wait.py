@@ -3,9 +3,15 @@
 import argparse
 import time
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
+from ..errors import DrmCommunicationException, ExitTimeoutException
 from .console import FAILURE, say, show_json
 from .options import add_jobs, seconds
+
+if TYPE_CHECKING:
+    from ..client.client import Client
+    from ..client.track.job import Job
 
 SUMMARY = "wait for jobs to end, and exit with the code of the first that failed"
 USAGE = "[options] JOB..."
@@ -14,6 +20,7 @@ _FOR_EVER = 1e9  # seconds; a lock takes no infinite timeout
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
+    """Add the subcommand's arguments."""
     parser.epilog = "Ctrl-C stops the waiting and leaves the jobs as they are."
     add_jobs(parser)
     parser.add_argument(
@@ -22,38 +29,49 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Wait for the jobs, and return the exit code."""
     from concurrent.futures import wait
 
-    from ..errors import DrmCommunicationException, ExitTimeoutException
     from ..executor import Executor, JobFailedException
     from . import reports
+    from .lookup import require_persistent_backend
 
     deadline = time.monotonic() + min(arguments.timeout, _FOR_EVER)
-    executor = Executor(reports.require_persistent_backend(arguments.contact))
+    executor = Executor(require_persistent_backend(arguments.contact))
     with closing(executor.client) as client:
-        try:
-            jobs, complete = reports.look_up(client, arguments.jobs)
-        except DrmCommunicationException:
-            say("Slurm does not answer; still waiting")
-            with suppress(ExitTimeoutException):
-                client.synchronize(arguments.jobs, deadline - time.monotonic(), dispose=False)
-            jobs, complete = reports.look_up(client, arguments.jobs)
+        jobs, complete = _look_up_through_outage(client, arguments.jobs, deadline)
         if not complete:
             return FAILURE
-        futures = [executor.attach(job.id) for job in jobs]
+        futures = [executor.attach(job.handle) for job in jobs]
         wait(futures, max(0, deadline - time.monotonic()))
         ended = [future for future in futures if future.done() or future.job.status.ended]
-        errors = list(filter(None, (future.exception() for future in ended)))
-        if broken := next((error for error in errors if not isinstance(error, JobFailedException)), None):
-            raise broken
+        failures = []
+        for future in ended:
+            try:
+                future.result()
+            except JobFailedException as failure:
+                failures.append(failure)
         if arguments.json:
-            show_json([reports.outcome(future) for future in futures])
+            show_json([reports.outcome_record(future) for future in futures])
         else:
             reports.show_table(jobs)
-    failures = [error for error in errors if isinstance(error, JobFailedException)]
-    for failure in failures:
-        if failure.stderr and not arguments.json:
-            say(str(failure))
+    for each in failures:
+        if each.stderr and not arguments.json:
+            say(str(each))
     if len(ended) < len(futures):
         return TIMED_OUT
-    return reports.exit_code(failures[0].info) if failures else 0
+    if failures:
+        return reports.exit_code(failures[0].info)
+    return 0
+
+
+def _look_up_through_outage(client: "Client", ids: list[str], deadline: float) -> tuple[list["Job"], bool]:
+    from .lookup import look_up
+
+    try:
+        return look_up(client, ids)
+    except DrmCommunicationException:
+        say("Slurm does not answer; still waiting")
+    with suppress(ExitTimeoutException):
+        client.synchronize(ids, deadline - time.monotonic(), dispose=False)
+    return look_up(client, ids)

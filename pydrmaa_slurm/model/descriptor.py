@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from .context import SubmitterContext
 from .counts import Counts, derive_counts
 from .job_fields import BulkPart, JobFields
 from .patterns import NO_INDEX
@@ -22,8 +23,10 @@ class JobDescriptor(JobFields):
     A descriptor is frozen: `attrs.evolve(job, time_limit=60)` makes a changed copy.
     """
 
+    context: SubmitterContext = attrs.field(factory=SubmitterContext, eq=False, repr=False)
+
     def fields(self) -> Mapping[str, Any]:
-        """Return the fields that are set, by name."""
+        """Return what the job asks for: the fields that are set, by name, without `context`."""
         fields = {}
         for name, default in _DEFAULTS.items():
             value = getattr(self, name)

@@ -1,7 +1,5 @@
 """Work out the values of the fields in a job's file name patterns, as Slurm's _create_batch_fname does."""
 
-import os
-
 from . import patterns
 from .descriptor import JobDescriptor
 from .job_id import JobId
@@ -30,5 +28,5 @@ def known_fields(job_id: JobId | None, job: JobDescriptor | None, task: int | No
             values["J"] = job_id.number
     if job:
         values["x"] = job.name
-        values["u"] = patterns.user_name(os.getuid())
+        values["u"] = patterns.user_name(job.context.uid)
     return values

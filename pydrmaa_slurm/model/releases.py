@@ -112,6 +112,7 @@ class ApiDifference(Enum):
     PATH_NAMES_WHOLE_RECORD = 40, "job/ID takes one record's id, not an expression for tasks"
     ACCOUNTING_REPEATS_STEP = 40, "an accounting query repeats `step` for each job, instead of joining ids by commas"
     ACCOUNTING_FILTERS_USERS = 40, "an accounting query can be limited to `users`"
+    ACCOUNTING_HIDES_DUPLICATES = 40, "an accounting query shows a job's earlier runs only with `show_duplicates`"
     CORES_PER_SOCKET_KEY = 40, "a job has cores_per_socket", range(41, 45)
     ACCOUNTING_HAS_STDIN = 41, "accounting shows a job's standard input"
     DISTRIBUTION_KEY = 41, "a job's distribution can be set"

@@ -12,6 +12,7 @@ from native_spec_grammar import OPTIONS, Option
 
 from ..errors import DeniedByDrmException, DrmaaException
 from ..model.descriptor import JobDescriptor
+from ..model.job_fields import JobFields
 from ..model.site import Site
 
 log = logging.getLogger(__package__)
@@ -20,7 +21,7 @@ Policy = Callable[[JobDescriptor], JobDescriptor]
 
 UNSPECIFIED = "Unspecified error"  # Slurm's words for slurm.ERROR
 _NO_CLUSTER = Site()
-_FIELD_NAMES = tuple(attrs.fields_dict(JobDescriptor))
+_FIELD_NAMES = tuple(attrs.fields_dict(JobFields))
 # The fields that hold an option's parsed value, each with that option.
 _PARSED_FIELDS = {option.field: option for option in OPTIONS if option.kind and option.field in _FIELD_NAMES}
 

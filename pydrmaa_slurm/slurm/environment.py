@@ -5,7 +5,6 @@ them out. Nor can they stand in the script, which Slurm shows and may archive. S
 SLURM_PYDRMAA_0, SLURM_PYDRMAA_1 and so on, which Slurm always passes on, and the script renames them back.
 """
 
-import functools
 import os
 import re
 from collections.abc import Iterable
@@ -33,7 +32,6 @@ _ENCLOSING_JOB_VARIABLE = re.compile(
     re.VERBOSE,
 )
 _BASH_READ_ONLY = frozenset({"BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID"})
-_DEFAULT_UMASK = 0o022
 
 
 class JobEnvironment(NamedTuple):
@@ -44,33 +42,9 @@ class JobEnvironment(NamedTuple):
     unrenamed: list[str]  # those that bash cannot assign, which keep their names
 
 
-def environ_snapshot() -> dict[str, str]:
-    """Return a copy of this process's environment, even while another thread changes it."""
-    while True:
-        try:
-            encoded = tuple(os.environb.items())
-        except KeyError:  # a variable was removed between listing and reading
-            continue
-        return _decode_environment(encoded).copy()
-
-
-@functools.lru_cache(maxsize=1)  # the environment seldom changes between two submissions
-def _decode_environment(encoded: tuple[tuple[bytes, bytes], ...]) -> dict[str, str]:
-    return {os.fsdecode(name): os.fsdecode(value) for name, value in encoded}
-
-
-def current_umask() -> int:
-    """Return this process's umask. os.umask can read it only by changing it, which other threads would notice."""
-    with open("/proc/self/status", "rb", buffering=0) as status:
-        match = re.search(rb"^Umask:\s*([0-7]+)", status.read(256), re.MULTILINE)
-    if not match:  # Linux before 4.7
-        return _DEFAULT_UMASK
-    return int(match[1], 8)
-
-
 def job_environment(job: JobDescriptor) -> JobEnvironment:
-    """Return the environment in which to submit a job: this process's, cleaned, with the job's own variables."""
-    variables = environ_snapshot()
+    """Return the environment in which to submit a job: the submitter's, cleaned, with the job's own variables."""
+    variables = dict(job.context.environment)
     inherits_all = job.export_file is None and (job.export is None or job.export.everything)
     dropped = _names_to_drop(variables)
     own = _own_variables(job, variables, dropped, inherits_all=inherits_all)

@@ -18,7 +18,6 @@ from .constants import (
     MAIL_FLAGS,
     MEM_PER_CPU,
     NICE_OFFSET,
-    NO_VAL,
     OPEN_MODE_APPEND,
     OPEN_MODE_TRUNCATE,
     SHARED,

@@ -20,7 +20,9 @@ _FAILURES: Sequence[tuple[str, type[DrmaaException]]] = (
     ("submission failed: Unspecified error", DeniedByDrmException),  # the site's refusal, whatever its words
     (
         "Socket timed out|Zero Bytes were|(?:send|receive|shutdown) failure|Connection reset|Broken pipe"
-        "|Communication connection failure|Unexpected message received|Unexpected missing socket|Header lengths",
+        "|Communication connection failure|Unexpected message received|Unexpected missing socket|Header lengths"
+        "|endpoint is not connected|Connection timed out|connection abort|No route to host|Network is (?:down|unreach)"
+        "|Insane message length",
         ReplyLost,
     ),
     (

@@ -11,6 +11,8 @@ from native_spec_grammar import HostList
 
 from .arithmetic import UNLIMITED, bits_of, members
 
+__all__ = ["Consumable", "Shape"]  # the public names
+
 
 class Consumable(NamedTuple):
     """What SelectTypeParameters hands out: processors in which unit, if any, and whether memory too."""

@@ -8,6 +8,8 @@ import attrs
 from .arithmetic import UNLIMITED
 from .cluster import Memory, NodeGres, Partition
 
+__all__ = ["Tasks"]  # the public names
+
 
 @attrs.frozen(kw_only=True, cache_hash=True)
 class Tasks:

@@ -117,6 +117,7 @@ def test_a_full_queue_is_tried_again_and_a_refusal_is_not(impatient, wrap):
     "fault",
     [
         pytest.param(f"real >/dev/null; {TIMED_OUT}", id="reply lost"),
+        pytest.param("real >/dev/null; echo 'error: Transport endpoint is not connected' >&2; exit 1", id="crashed"),
         pytest.param(TIMED_OUT, id="request lost"),
         pytest.param("real >/dev/null; kill -9 $$", id="killed"),
         pytest.param("real >/dev/null; sleep 60", id="hangs"),

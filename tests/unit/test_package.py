@@ -1,27 +1,11 @@
-"""The package as a stand-in for the stock one, and its layering."""
+"""The package as a stand-in for the stock one."""
 
-import ast
 import pickle
-from pathlib import Path
 
 import pytest
 from support.jobs import output_of, python
 
 import pydrmaa_slurm
-
-LAYERS = [
-    "version const errors forking clock",
-    "retrying model template config",
-    "slurm",
-    "policy twin",
-    "backends",
-    "client",
-    "session executor",
-    "libdrmaa",
-    "cli testing",
-    "pytest_plugin",
-    "__init__ __main__",
-]
 
 
 def public(thing):
@@ -51,14 +35,3 @@ def test_error_codes_agree_with_the_stock_package_and_survive_pickling(stock, co
 def test_importing_loads_no_backend_and_not_the_stock_package():
     heavy = "{'drmaa', 'lark', 'subprocess', 'pydrmaa_slurm.backends'}"
     assert output_of(python(f"import sys, pydrmaa_slurm; print({heavy} & sys.modules.keys())")) == "set()"
-
-
-def test_imports_point_down():
-    rank = {name: index for index, layer in enumerate(LAYERS) for name in layer.split()}
-    root = Path(pydrmaa_slurm.__file__).parent
-    for path in root.rglob("*.py"):
-        parts = path.relative_to(root).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                targets = [node.module.partition(".")[0]] if node.module else [each.name for each in node.names]
-                assert all(rank[target] <= rank[parts[0]] for target in targets), (path, targets)

@@ -12,9 +12,7 @@ from pydrmaa_slurm.client.track import ledger
 
 PLUGIN = """
 import itertools
-from pydrmaa_slurm.backends import Backend
-from pydrmaa_slurm.model.job_id import JobId
-from pydrmaa_slurm.model.status import JobStatus
+from pydrmaa_slurm.backends import Backend, JobId, JobStatus
 
 class Instant(Backend):
     def __init__(self, state):

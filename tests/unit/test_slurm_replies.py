@@ -14,6 +14,7 @@ from pydrmaa_slurm.backends.commands.process import CommandResult
 from pydrmaa_slurm.backends.rest import accounting, records
 from pydrmaa_slurm.model.job_id import JobId
 from pydrmaa_slurm.model.outcome import drmaa_state, job_info
+from pydrmaa_slurm.model.releases import Release
 
 RECORDED = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("replies/*.json"))}
 ENDS = {"1": 137, "2": "SIGUSR2", **{f"4_{task}": "aborted" for task in (1, 2, 3, 7)}}
@@ -45,7 +46,7 @@ def test_squeue_and_slurmrestd_tell_the_same(release, mocker):
 def test_accounting_through_sacct_and_slurmrestd(release, mocker):
     mocker.patch.object(sacct.shutil, "which")
     mocker.patch.object(sacct, "run", return_value=CommandResult("sacct", 0, with_identity(release, "sacct"), ""))
-    by_sacct = sacct.statuses([JobId("1")], release, 1)
+    by_sacct = sacct.statuses([JobId("1")], Release.parse(release), 1)
     by_rest = accounting.read_statuses(RECORDED[release]["accounting"])
     assert summary(by_sacct) == ENDS | {"1": 137 if release >= "25.11" else 9}
     assert summary(by_rest) == ENDS | {"1": 137 if release >= "23.11" else "aborted"}
@@ -82,7 +83,9 @@ def test_both_of_squeues_exit_code_forms(state, old, new, means):
 @pytest.mark.parametrize(("release", "doubted"), [("25.05.8", True), ("25.11.0", False)])
 def test_sacct_is_doubted_only_in_releases_that_fold_exit_codes(release, doubted):
     rows = ["7|FAILED|9:0|n1|main|lab|10|11|12|1|1-00:00:01||", "7.batch|FAILED|9:0|n1||lab|11|11|12|1|00:01.5|2K|3M"]
-    status = sacct.read_statuses((f"{row}|root|job|".replace("|", "\x1f") for row in rows), "far", release)["7.far"]
+    status = sacct.read_statuses(
+        (f"{row}|root|job|".replace("|", "\x1f") for row in rows), "far", Release.parse(release)
+    )["7.far"]
     assert (status.exit_code, "137" in status.reason) == (9, doubted)
     assert (status.usage.cpu_seconds, status.usage.memory_bytes, status.usage.virtual_memory_bytes) == (
         86401,

@@ -13,13 +13,14 @@ from pydrmaa_slurm.backends.rest.job_v38 import job_v38
 from pydrmaa_slurm.backends.rest.job_v40 import job_v40
 from pydrmaa_slurm.backends.rest.refusals import Inexpressible
 from pydrmaa_slurm.model.descriptor import BulkPart
+from pydrmaa_slurm.model.job_fields import JobFields
 from pydrmaa_slurm.model.releases import API_VERSIONS, RELEASES, ApiDifference, Release
 from pydrmaa_slurm.slurm.environment import apply_export, job_environment
 from pydrmaa_slurm.slurm.job_desc import controller_request
 from pydrmaa_slurm.slurm.script import batch_script
 from pydrmaa_slurm.slurm.wire_names import FIELDS, PASSED_OPTIONS
 
-FIELD_NAMES = list(attrs.fields_dict(drmaa.JobDescriptor))
+FIELD_NAMES = list(attrs.fields_dict(JobFields))
 
 # For each field: a specification that sets it, or its value if no option does.
 SAMPLES = {
@@ -102,7 +103,7 @@ NOT_READ_BY_THE_SIMULATOR = {
 }
 SIMULATOR_SOURCES = [
     "twin/**/*.py",
-    "backends/sim/**/*.py",
+    "backends/sim.py",
     "model/counts.py",
     "slurm/script.py",
     "slurm/environment.py",

@@ -17,6 +17,7 @@ from ...model import patterns
 from ...model.descriptor import JobDescriptor
 from ...model.identity import CLOCK_SKEW
 from ...model.job_id import JobId
+from ...model.releases import Release
 from ...model.site import Site
 from ...model.status import JobStatus
 from ...slurm import tags
@@ -47,13 +48,13 @@ def connect(argument: str) -> Backend:
             raise result.failure()
     except DrmaaException as error:
         raise DrmsInitException(f"Slurm is installed but not set up: {error.text}\n{_USE_SIM}") from None
-    return SlurmBackend(result.output.strip().rpartition(" ")[2])
+    return SlurmBackend(Release.parse(result.output.strip().rpartition(" ")[2]))
 
 
 class SlurmBackend(Backend):
     """Reaches Slurm through its commands."""
 
-    def __init__(self, release: str) -> None:
+    def __init__(self, release: Release) -> None:
         self.name = f"SLURM {release}"
         self._release = release
         self._has_sacct = bool(shutil.which("sacct"))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...errors import DrmaaException, DrmCommunicationException, InvalidAttributeValueException, ReplyLost
 from ...forking import ForkSafe
-from ...slurm.environment import environ_snapshot
+from ...model.context import SubmitterContext, current_directory, environ_snapshot
 from ...slurm.messages import failure_kind
 from ..base import TIMEOUT
 
@@ -48,15 +48,21 @@ class CommandResult(NamedTuple):
 
 
 def run(
-    command: Sequence[str], environment: Mapping[str, str] | None = None, timeout: float | None = None
+    command: Sequence[str],
+    environment: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    context: SubmitterContext | None = None,
 ) -> CommandResult:
-    """Run a command to its end. By default it gets our environment, less all that would filter or reformat answers."""
+    """Run a command to its end, with the directory and umask of a `context`, or else with ours.
+
+    By default it gets our environment, less all that would filter or reformat its answer.
+    """
     if environment is None:
         unfiltered = {name: value for name, value in environ_snapshot().items() if not name.startswith(_FILTERS)}
         environment = unfiltered | _FORMATS
     timeout = timeout or TIMEOUT
     log.debug("running %s", command[:50])
-    with _spawn(command, environment) as process:
+    with _spawn(command, environment, context) as process:
         try:
             output, messages = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired as error:
@@ -76,12 +82,23 @@ def on_cluster(cluster: str | None) -> list[str]:
     return [f"--clusters={cluster}"]
 
 
-def _spawn(command: Sequence[str], environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+def _spawn(
+    command: Sequence[str], environment: Mapping[str, str], context: SubmitterContext | None
+) -> "subprocess.Popen[bytes]":
+    directory = None
+    umask = -1  # ours
+    if context:
+        umask = context.umask
+        # After setuid we may be in a directory that we could not enter again.
+        if context.directory and context.directory != current_directory() and os.path.isdir(context.directory):
+            directory = context.directory
     try:
         with _spawning.lock:
             return subprocess.Popen(
                 command,
                 env=environment,
+                cwd=directory,
+                umask=umask,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

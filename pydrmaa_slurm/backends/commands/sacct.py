@@ -12,6 +12,7 @@ from native_spec_grammar.values.arrays import read_array
 
 from ...model.identity import CLOCK_SKEW, Identity
 from ...model.job_id import JobId
+from ...model.releases import Difference, Release
 from ...model.status import JobStatus, Usage
 from ...slurm import submit_line, tags
 from ...slurm.accounting import Run, latest_runs, with_steps
@@ -25,7 +26,6 @@ _FIELDS = (
     *("TotalCPU", "MaxRSS", "MaxVMSize", "User", "JobName", "SubmitLine"),  # the line may hold any character
 )
 _BATCH = 2000  # job numbers in one request
-_EXACT_EXIT_CODES = "25.11"
 _SIZE_UNITS = "KMGTP"
 
 
@@ -35,7 +35,7 @@ class _JobRow(NamedTuple):
     steps: dict[str, JobStatus]
 
 
-def statuses(ids: Collection[JobId], release: str, timeout: float) -> dict[JobId, JobStatus]:
+def statuses(ids: Collection[JobId], release: Release, timeout: float) -> dict[JobId, JobStatus]:
     """Return what accounting has on these jobs and on the rest of their arrays."""
     cluster = next(iter(ids)).cluster
     numbers = sorted({job_id.number for job_id in ids})
@@ -56,7 +56,7 @@ def _federation_scope(cluster: str | None) -> list[str]:
     return ["--federation"]
 
 
-def recent(since: float, cluster: str | None, release: str, *, all_users: bool) -> dict[JobId, JobStatus]:
+def recent(since: float, cluster: str | None, release: Release, *, all_users: bool) -> dict[JobId, JobStatus]:
     """Return the jobs that may have been submitted since a time."""
     start = f"--starttime=now-{int(time.time() - since) + CLOCK_SKEW}"
     users = "--allusers" if all_users else f"--user={os.getuid()}"
@@ -73,7 +73,7 @@ def _rows(selection: Sequence[str], timeout: float | None) -> list[str]:
 
 
 def read_statuses(
-    rows: Iterable[str], cluster: str | None, release: str, wanted: Collection[JobId] = ()
+    rows: Iterable[str], cluster: str | None, release: Release, wanted: Collection[JobId] = ()
 ) -> dict[JobId, JobStatus]:
     """Read sacct's rows, in which a job's steps follow the job."""
     jobs: list[_JobRow] = []
@@ -99,7 +99,7 @@ def read_statuses(
     return latest_runs(runs) | tables.unreadable_jobs("sacct", bad_jobs, wanted)
 
 
-def _runs(job: _JobRow, cluster: str | None, release: str) -> Iterator[Run]:
+def _runs(job: _JobRow, cluster: str | None, release: Release) -> Iterator[Run]:
     number, _, tasks = job.name.partition("_[")
     if not tasks:
         yield Run(JobId.of(job.name, None, cluster), _complete(job.status, job.steps, release), is_own_record=True)
@@ -163,10 +163,10 @@ def _bytes(text: str) -> int:
     return int(float(text or 0))
 
 
-def _complete(job: JobStatus, steps: Mapping[str, JobStatus], release: str) -> JobStatus:
+def _complete(job: JobStatus, steps: Mapping[str, JobStatus], release: Release) -> JobStatus:
     job = with_steps(job, steps)
     exited_badly = job.state == "FAILED" and job.hosts and not job.signal
-    if not exited_badly or release >= _EXACT_EXIT_CODES:
+    if not exited_badly or release.has(Difference.EXACT_EXIT_CODES):
         return job
     # These releases subtract 128 from larger exit codes.
     if job.exit_code:

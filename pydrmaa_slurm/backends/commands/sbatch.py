@@ -56,7 +56,7 @@ def submit(job: JobDescriptor, tag: str) -> CommandResult:
     except OSError as error:
         raise DrmCommunicationException(f"cannot write the job's script for sbatch: {error}") from error
     try:
-        return run([*command, path], environment)
+        return run([*command, path], environment, context=job.context)
     finally:
         os.unlink(path)
 

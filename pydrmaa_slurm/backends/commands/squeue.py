@@ -106,7 +106,8 @@ def read_status(row: str, is_federated: bool = False) -> JobStatus:
     fields = dict(zip(_STATUS_FIELDS, row.split(FIELD_END, len(_STATUS_FIELDS) - 1), strict=True))
     state = fields["State"]
     hosts = label(fields["NodeList"])
-    exit_code, signal, core_dumped = 0, 0, False
+    exit_code = signal = 0
+    core_dumped = False
     start_time = end_time = 0
     if hosts:  # otherwise the start is a forecast, or the time of cancelling
         start_time = epoch(fields["StartTime"])

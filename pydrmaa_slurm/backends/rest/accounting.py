@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from ...errors import AuthorizationException, DrmCommunicationException
 from ...model.identity import CLOCK_SKEW, Identity
 from ...model.job_id import JobId
+from ...model.releases import ApiDifference
 from ...model.status import UNREADABLE, JobStatus, Usage
 from ...slurm import submit_line, tags
 from ...slurm.accounting import Run, latest_runs, with_steps
@@ -38,7 +39,7 @@ class Accounting:
         """Return a record for each run of each job that has had one of these numbers."""
         ordered = sorted(numbers)
         query: Json = {}
-        if self._api.version >= 40:  # v0.0.38 always shows them
+        if self._api.has(ApiDifference.ACCOUNTING_HIDES_DUPLICATES):
             query["show_duplicates"] = "true"
         if ordered[-1] >= FIRST_FEDERATED_NUMBER:  # the record is with the sibling that ran the job
             query["cluster"] = self._list([each["name"] for each in self._get("clusters", {}, timeout)])
@@ -52,12 +53,12 @@ class Accounting:
         """Return the records of the jobs that may have been submitted since a time."""
         query: Json = {"start_time": f"now-{int(time.time() - since) + CLOCK_SKEW}", "skip_steps": "true"}
         user = self._api.user()
-        if user and self._api.version >= 40:
+        if user and self._api.has(ApiDifference.ACCOUNTING_FILTERS_USERS):
             query["users"] = user
         return self._get("jobs", query, None)
 
     def _list(self, values: Collection[object]) -> object:
-        if self._api.version == 38:
+        if not self._api.has(ApiDifference.ACCOUNTING_REPEATS_STEP):
             return ",".join(map(str, values))
         return values
 

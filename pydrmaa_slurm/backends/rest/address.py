@@ -13,8 +13,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 import attrs
 
 from ...errors import InvalidContactStringException
-
-VERSIONS = (45, 44, 43, 42, 41, 40, 38)  # N in v0.0.N, best first
+from ...model.releases import API_VERSIONS
 
 _FORMS = "rest:https://HOST:PORT, rest:http://HOST:PORT or rest:unix:PATH"
 _VISIBLE_ASCII = r"[!-~]+"
@@ -33,7 +32,9 @@ _OPTIONS = {
     "user": _ValueFormat("a user name", _VISIBLE_ASCII),
     "ca_file": _PATH,
     "allow_http": _ValueFormat("yes or no", r"(?i)yes|no|true|false|1|0"),
-    "api": _ValueFormat("v0.0.38 or one of v0.0.40 to v0.0.45", rf"v?0\.0\.({'|'.join(map(str, VERSIONS))})"),
+    "api": _ValueFormat(
+        f"v0.0.38 or one of v0.0.40 to v0.0.{max(API_VERSIONS)}", rf"v?0\.0\.({'|'.join(map(str, API_VERSIONS))})"
+    ),
     "min_job_age": _NUMBER,
     "max_array_size": _NUMBER,
 }
@@ -50,7 +51,7 @@ class Address:
     token_file: str | None = None
     user: str | None = None
     ca_file: str | None = None
-    versions: tuple[int, ...] = VERSIONS  # those that may be used
+    versions: tuple[int, ...] = API_VERSIONS  # those that may be used
     min_job_age: int | None = None  # seconds
     max_array_size: int | None = None
 
@@ -71,7 +72,7 @@ def read_address(argument: str) -> Address:
             f"plain http would show the token to the network between here and {address.host};"
             " use https, or add ?allow_http=yes if you trust that network"
         )
-    versions: tuple[int, ...] = VERSIONS
+    versions: tuple[int, ...] = API_VERSIONS
     if "api" in options:
         version = options["api"].rpartition(".")[2]
         versions = (int(version),)

@@ -106,10 +106,6 @@ class Api:
             return difference.is_in(self.version)
         return self.release.has(difference)
 
-    def since(self, *release: int) -> bool:
-        """Whether the server's release is at least this year, month and patch level."""
-        return self.release.numbers >= release
-
     def discover(self) -> None:
         """Choose the best API version that slurmrestd serves. This works while the controller is down."""
         for version in self.address.versions:

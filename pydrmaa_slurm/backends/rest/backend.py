@@ -10,6 +10,7 @@ from ...const import JobControlAction
 from ...errors import AuthorizationException, DrmaaException, DrmCommunicationException, DrmsInitException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...model.releases import ApiDifference
 from ...model.site import Site
 from ...model.status import UNREADABLE, USER_HOLD, JobStatus, most_telling
 from ...slurm.error_file import error_pattern
@@ -155,7 +156,7 @@ class RestBackend(Backend):
         with reading():
             queue = self._queue.everything()
             found = {records.number_of(each) for each in queue if records.tag_of(each) == tag}
-            if not found and self._api.version > 40:  # before, accounting does not show the input
+            if not found and self._api.has(ApiDifference.ACCOUNTING_HAS_STDIN):
                 recent = self._accounting.recent(since)
                 found = {accounting.number_of(each) for each in recent if accounting.read_identity(each).tag == tag}
         return [JobId.of(number) for number in sorted(found)]

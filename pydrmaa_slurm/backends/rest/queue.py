@@ -15,6 +15,7 @@ from contextlib import suppress
 from native_spec_grammar.values.arrays import read_array
 
 from ...errors import DrmaaException
+from ...model.releases import ApiDifference, Difference
 from ...slurm.job_ids import FIRST_FEDERATED_NUMBER
 from ...slurm.rate_limit import TokenBucket
 from . import records
@@ -109,7 +110,7 @@ class JobQueue:
 
     def has_states(self) -> bool:
         """Tell whether slurmrestd can send bare states."""
-        return self._api.version >= 40 and self._api.since(23, 11, 5)
+        return self._api.has(ApiDifference.JOB_STATES_PATH) and self._api.has(Difference.REST_JOB_STATES)
 
     def _measure(self) -> None:
         """Estimate the queue's length. The controller counts each waiting task and no ended job, twice a minute."""

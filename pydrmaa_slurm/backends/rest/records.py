@@ -106,7 +106,8 @@ def _read_record(job: Json) -> Record:
 def _read_status(job: Json) -> JobStatus:
     name = state(job["job_state"])
     hosts = job["nodes"] or ""
-    exit_code, signal, core_dumped = 0, 0, False
+    exit_code = signal = 0
+    core_dumped = False
     start = end = 0
     if hosts:  # otherwise the start is a forecast, or the time of cancelling
         start = moment(job["start_time"])

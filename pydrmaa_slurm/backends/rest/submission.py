@@ -11,6 +11,7 @@ import attrs
 from ...errors import DeniedByDrmException, DrmaaException
 from ...model.descriptor import JobDescriptor
 from ...model.job_id import JobId
+from ...model.releases import ApiDifference
 from ...slurm.messages import spelling_hints
 from ...slurm.script import batch_script, launcher_directory, launcher_streams
 from ...slurm.tags import tagged_input
@@ -26,13 +27,16 @@ from .variables import job_variables
 log = logging.getLogger(__name__)
 
 _PASSED_OVER = re.compile("Ignoring|being treated as")  # in warnings about a job that was submitted all the same
-_HAS_MORE_FIELDS = 40  # than the versions that follow it
+_VERSION_WITH_MORE_FIELDS = ApiDifference.CORES_PER_SOCKET_KEY.since  # some later versions lack that one
 
 
 def submit(api: Api, queue: JobQueue, job: JobDescriptor, tag: str) -> JobId:
     """Submit the job once. If slurmrestd submits only part of it, cancel that and raise DeniedByDrmException."""
     version, body = _request(api, job, tag)
-    reply = api.call("POST", "job/submit", body, version=None if version == api.version else version)
+    if version == api.version:
+        reply = api.call("POST", "job/submit", body)  # which finds the new version after an upgrade of Slurm
+    else:
+        reply = api.call("POST", "job/submit", body, version=version)
     number = reply.body.get("job_id")
     if not isinstance(number, int) or not number:
         if reply.complaint:
@@ -70,35 +74,49 @@ def _is_from_controller(error: Json) -> bool:
 
 
 def _request(api: Api, job: JobDescriptor, tag: str) -> tuple[int, Json]:
+    """Return the API version to use, and the body of the request."""
     check_consistency(job, api.release)
     variables, renamed = job_variables(job, api.release, api.tokens.current())
     streams = launcher_streams(job)
-    streams["stdin"] = tagged_input(streams["stdin"] or os.devnull, tag)
-    launched = attrs.evolve(job, working_directory=launcher_directory(job), **streams)  # type: ignore[arg-type]
+    launched = attrs.evolve(
+        job,
+        working_directory=launcher_directory(job),
+        stdin=tagged_input(streams["stdin"] or os.devnull, tag),
+        stdout=streams["stdout"],
+        stderr=streams["stderr"],
+    )
     try:
-        version, fields = _described(api, launched, variables)
+        version, fields = _job_fields(api, launched, variables)
     except Inexpressible as error:
-        options = ", ".join(option.partition("=")[0] if len(option) > 60 else option for option in error.args)
+        options = ", ".join(map(_shortened, error.args))
         raise DeniedByDrmException(
             f"{options} cannot be given to slurmrestd (Slurm {api.release}, API v0.0.{api.version})"
             + spelling_hints(job)
         ) from None
     script = batch_script(job, renamed)
-    if version == 38 and (amends := unset_ntasks_line(job, api.release)):
-        script = script.replace("\n", f"\n{amends}\n", 1)
+    if not ApiDifference.JOB_DESC_FIELDS.is_in(version):
+        prelude = unset_ntasks_line(job, api.release)
+        if prelude:
+            script = script.replace("\n", f"\n{prelude}\n", 1)
     return version, {"script": script, "job": fields}
 
 
-def _described(api: Api, job: JobDescriptor, variables: dict[str, str]) -> tuple[int, Json]:
+def _shortened(option: str) -> str:
+    if len(option) > 60:
+        return option.partition("=")[0]
+    return option
+
+
+def _job_fields(api: Api, job: JobDescriptor, variables: dict[str, str]) -> tuple[int, Json]:
     if job.clusters:  # sbatch would talk to another controller
         raise Inexpressible("--clusters")
-    if api.version == 38:
-        return 38, job_v38(job, api.release, variables)
+    if not api.has(ApiDifference.JOB_DESC_FIELDS):
+        return api.version, job_v38(job, api.release, variables)
     try:
         return api.version, job_v40(job, api.release, variables, api.version)
     except Inexpressible:
         with suppress(Inexpressible):
-            fields = job_v40(job, api.release, variables, _HAS_MORE_FIELDS)
-            if api.serves(_HAS_MORE_FIELDS):
-                return _HAS_MORE_FIELDS, fields
+            fields = job_v40(job, api.release, variables, _VERSION_WITH_MORE_FIELDS)
+            if api.serves(_VERSION_WITH_MORE_FIELDS):
+                return _VERSION_WITH_MORE_FIELDS, fields
         raise

@@ -1,16 +1,14 @@
 """A job's environment, with the variables that sbatch would have added."""
 
 import logging
-import os
-import socket
-from contextlib import suppress
 
 import attrs
 
+from ...model.context import SubmitterContext
 from ...model.counts import counts_before_gpus, passed_on
 from ...model.descriptor import JobDescriptor
 from ...model.releases import Difference, Release
-from ...slurm.environment import TOKEN, apply_export, current_umask, job_environment
+from ...slurm.environment import TOKEN, apply_export, job_environment
 from ...slurm.wire_names import COUNT, FIELDS, PASSED_OPTIONS
 from .tokens import Token
 
@@ -37,9 +35,9 @@ def job_variables(job: JobDescriptor, release: Release, token: Token) -> tuple[d
     inherited = apply_export(job, environment)
     variables = {name: value for name, value in inherited.items() if secret not in value and name != TOKEN}
     variables.update(_option_variables(job, release))
-    variables.update(_submitter_variables())
+    variables.update(_submitter_variables(job.context))
     if "SLURM_UMASK" not in variables:
-        variables["SLURM_UMASK"] = f"{current_umask():04o}"
+        variables["SLURM_UMASK"] = f"{job.context.umask:04o}"
     if release.has(Difference.EXTERNAL_LAUNCHER):
         _add_launcher_defaults(variables)
     return variables, environment.renamed
@@ -88,13 +86,13 @@ def _option_variables(job: JobDescriptor, release: Release) -> dict[str, str]:
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
-def _submitter_variables() -> dict[str, str]:
+def _submitter_variables(context: SubmitterContext) -> dict[str, str]:
     """Return what sbatch's _set_submit_dir_env and set_prio_process_env say of the submitting process."""
     variables = {}
-    with suppress(OSError):  # the directory may have been removed
-        variables["SLURM_SUBMIT_DIR"] = os.getcwd()
-    variables["SLURM_SUBMIT_HOST"] = socket.gethostname()
-    variables["SLURM_PRIO_PROCESS"] = str(os.getpriority(os.PRIO_PROCESS, 0))
+    if context.directory:
+        variables["SLURM_SUBMIT_DIR"] = context.directory
+    variables["SLURM_SUBMIT_HOST"] = context.host
+    variables["SLURM_PRIO_PROCESS"] = str(context.priority)
     return variables
 
 

@@ -18,17 +18,17 @@ from ...errors import (
 )
 from ...forking import ForkSafe
 from ...model.job_id import JobId
-from ...model.outcome import drmaa_state
-from ...model.status import REVOKED, USER_HOLD, JobStatus
+from ...model.status import REVOKED, JobStatus
 from ...model.submission import Submission
 from . import usage
 from .history import ACCOUNTING_LAG, AccountingSource, History
-from .job import Job, handle_of
+from .job import Job
 from .ledger import Ledger
 from .lookup import ExternalJobLookup, LookupResult
 from .poller import Poller
 from .schedule import PollSchedule
 from .states import JobStates, Listener
+from .submitted import submitted_job
 from .watcher import Watcher
 
 MAX_AGE = 1.0  # seconds for which a state may be given out without asking again
@@ -91,7 +91,7 @@ class Tracker:
     def track(self, submission: Submission, *, by_task: bool) -> list[Job]:
         """Take on a job that we have submitted, and return it or, with `by_task`, the tasks of its array."""
         with self._lock:
-            job = _new_job(submission, self._ledger)
+            job = submitted_job(submission, self._ledger)
             own = [job]
             if by_task and job.tasks:
                 own = job.tasks
@@ -404,32 +404,3 @@ class Tracker:
             states = self._watcher(cluster).states
             states.live = watcher.states.live
             states.unchecked_arrays = watcher.states.unchecked_arrays
-
-
-def _new_job(submission: Submission, ledger: Ledger) -> Job:
-    """Make the record of a job that was just submitted, with the status that it must have had at first."""
-    held = submission.descriptor.hold
-    status = JobStatus("PENDING", USER_HOLD if held else "", held, submit_time=submission.identity.sent_at)
-    state = drmaa_state(status)
-
-    task_ids = []
-    if submission.descriptor.array:
-        number = submission.job_id.number
-        cluster = submission.job_id.cluster
-        task_ids = [JobId.of(number, index, cluster) for index in submission.descriptor.array.indices()]
-    prefix = ledger.handle_prefix([submission.job_id, *task_ids], submission.identity.tag)
-
-    def record(job_id: JobId) -> Job:
-        return Job(
-            id=job_id,
-            handle=handle_of(job_id, prefix),
-            status=status,
-            state=state,
-            identity=submission.identity,
-            known_at=submission.sent_at,
-            verified_at=submission.answered_at,
-        )
-
-    job = record(submission.job_id)
-    job.tasks = [record(task_id) for task_id in task_ids] or None
-    return job

@@ -20,7 +20,6 @@ local upper = string.upper
 local concat = table.concat
 local ceil = math.ceil
 local modf = math.modf
-local getenv = os.getenv
 local globals = _G
 
 local MAX_LINES = 1000 -- of messages, and again of the log, for one job
@@ -172,6 +171,14 @@ local function wrapped(number, size)
     return (modf(number) + 0.0) % size
 end
 
+-- Look a variable up in a list of NAME=value entries, each of which follows a NUL.
+local function value_in(entries, name)
+    local _, equals_sign = find(entries, "\0" .. name .. "=", 1, true)
+    if equals_sign then
+        return as_text(entries:sub(equals_sign + 1))
+    end
+end
+
 local function is_inherited(name)
     return not values.exported or find(values.exported, "\0" .. name .. "\0", 1, true) or find(name, "^SLURM")
 end
@@ -183,13 +190,11 @@ local environment = setmetatable({}, {
         if variables[name] then
             return variables[name]
         end
-        local _, equals_sign = find(values.own_variables, "\0" .. name .. "=", 1, true)
-        if equals_sign then
-            return as_text(values.own_variables:sub(equals_sign + 1))
+        local own = value_in(values.own_variables, name)
+        if not own and is_inherited(name) then
+            return value_in(values.submitter_variables, name)
         end
-        if is_inherited(name) then
-            return getenv(name)
-        end
+        return own
     end,
     __newindex = function(_, name, value)
         name = checked(name, "a variable's name", as_text, "string")

@@ -88,7 +88,7 @@ def rewrite(
     fields.setdefault("name", job.name)
     fields.setdefault("working_directory", job.working_directory)
 
-    rewritten = JobDescriptor(**fields)
+    rewritten = JobDescriptor(**fields, context=job.context)
     if "min_cpus" in dropped and rewritten.min_cpus == written.number("min_cpus"):
         dropped.remove("min_cpus")  # it follows from the other counts
     return rewritten, dropped

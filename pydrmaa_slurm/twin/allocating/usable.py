@@ -6,6 +6,8 @@ from ..arithmetic import UNLIMITED, ceil_div
 from ..cluster import Consumable, Shape
 from ..demand import Tasks
 
+__all__ = ["Usable", "Use", "usable_cpus"]  # the public names
+
 
 class Use(NamedTuple):
     """What one job or all jobs hold of a node, in counts."""

@@ -1,7 +1,6 @@
 """`scontrol show job` and `scontrol show hostnames`."""
 
 import grp
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -112,8 +111,8 @@ class _JobReport:
         if job.array:
             in_array = f" ArrayJobId={task.job.number} ArrayTaskId={task.index}"
         yield f"JobId={task.number or task.job.number}{in_array} JobName={job.name}"
-        user = f"{patterns.user_name(os.getuid())}({os.getuid()})"
-        yield f"UserId={user} GroupId={_group_name()}({os.getgid()}) MCS_label=N/A"
+        user = f"{patterns.user_name(job.context.uid)}({job.context.uid})"
+        yield f"UserId={user} GroupId={_group_name(job.context.gid)}({job.context.gid}) MCS_label=N/A"
         yield f"Priority={int(not status.held)} Nice={job.nice or 0} Account={_text(job.account)} QOS={_text(job.qos)}"
         dependency = None
         if status.reason.startswith("Dependency"):
@@ -240,9 +239,9 @@ def _gpus_by_type(node: NodeResources) -> Iterator[str]:
         first += gres.number
 
 
-def _group_name() -> str:
+def _group_name(gid: int) -> str:
     try:
-        return grp.getgrgid(os.getgid()).gr_name
+        return grp.getgrgid(gid).gr_name
     except KeyError:
         return "nobody"
 

@@ -2,13 +2,13 @@
 
 import copy
 import operator
-import os
 from typing import NamedTuple
 
 import attrs
 
 from ...errors import DeniedByDrmException
 from ...model.descriptor import JobDescriptor
+from ...model.job_fields import JobFields
 from ..allocating.pool import Pool
 from ..arithmetic import UNLIMITED
 from ..cluster import Cluster, Partition
@@ -44,7 +44,7 @@ _NOT_RESOURCES = {
     "time_limit",
     "time_min",
 }
-_RESOURCES = [field.name for field in attrs.fields(JobDescriptor) if field.name not in _NOT_RESOURCES]
+_RESOURCES = [field.name for field in attrs.fields(JobFields) if field.name not in _NOT_RESOURCES]
 _resources_of = operator.attrgetter(*_RESOURCES)
 
 
@@ -171,7 +171,7 @@ class Admission:
         where = f"partition {partition.name}"
         if partition.needs_reservation and not job.reservation:
             raise refusal(ACCESS_DENIED, f"{where} needs --reservation")
-        if partition.root_only and os.getuid():
+        if partition.root_only and job.context.uid:
             raise refusal(ACCESS_DENIED, f"{where} is for root only")
         demand = demand_of(job, cluster, partition)
         if obstacle := _partition_limits(job, demand, cluster):

@@ -1,9 +1,7 @@
 """What a simulated job takes from the process that submits it."""
 
-import os
-
 from ...model.descriptor import JobDescriptor
-from ...slurm.environment import RENAMED_PREFIX, TOKEN, apply_export, current_umask, job_environment
+from ...slurm.environment import RENAMED_PREFIX, TOKEN, apply_export, job_environment
 from ..slurmctld.records import InheritedState
 from .variables import GPU_VARIABLES
 
@@ -11,9 +9,9 @@ _LOGIN_VARIABLES = ("HOME", "LOGNAME", "PATH", "SHELL", "USER")
 
 
 class InheritedStateReader:
-    """Reads this process's environment, directory and umask for each job.
+    """Works out each job's environment, directory and umask from its submitter's context.
 
-    With `hides_gpus`, a job does not inherit the variables that name this process's GPUs.
+    With `hides_gpus`, a job does not inherit the variables that name the submitter's GPUs.
     """
 
     def __init__(self, hides_gpus: bool) -> None:
@@ -41,4 +39,4 @@ class InheritedStateReader:
         if environment == last_environment:
             environment = last_environment
         self._last_environment = environment
-        return InheritedState(environment, own_variables, os.readlink("/proc/self/cwd"), current_umask())
+        return InheritedState(environment, own_variables, job.context.directory or "", job.context.umask)

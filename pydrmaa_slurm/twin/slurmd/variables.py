@@ -1,14 +1,13 @@
 """The variables that Slurm gives a job."""
 
-import os
-
 from native_spec_grammar import Binding
 
 from ...model import patterns
 from ...model.descriptor import JobDescriptor
+from ...slurm.wire_names import FIELDS
 from ..arithmetic import members
 from ..layout import compress_counts, spread
-from ..slurmctld.models import HOST, ClusterModel, JobResources
+from ..slurmctld.models import ClusterModel, JobResources
 from ..slurmctld.records import SimTask
 
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
@@ -42,7 +41,7 @@ def job_variables(task: SimTask, resources: JobResources, model: ClusterModel) -
     if not memory and not model.is_twin:
         memory = job.mem_per_node  # which may be the 0 of --mem=0
     assert task.job.inherited
-    values = {
+    values: dict[str, object] = {
         "JOB_ID": task.number,
         "JOBID": task.number,
         "JOB_NODELIST": task.status.hosts,
@@ -57,16 +56,16 @@ def job_variables(task: SimTask, resources: JobResources, model: ClusterModel) -
         "GTIDS": 0,
         "CLUSTER_NAME": task.job.id.cluster or model.cluster.name,
         "JOB_NAME": job.name,
-        "JOB_USER": patterns.user_name(os.getuid()),
-        "JOB_UID": os.getuid(),
-        "JOB_GID": os.getgid(),
+        "JOB_USER": patterns.user_name(job.context.uid),
+        "JOB_UID": job.context.uid,
+        "JOB_GID": job.context.gid,
         "JOB_PARTITION": task.status.partition,
         "JOB_ACCOUNT": job.account,
         "JOB_QOS": job.qos,
         "JOB_RESERVATION": job.reservation,
         "JOB_DEPENDENCY": job.dependency,
         "RESTART_COUNT": task.restarts or None,
-        "SUBMIT_HOST": HOST,
+        "SUBMIT_HOST": job.context.short_host,
         "SUBMIT_DIR": task.job.inherited.directory,
         "CPUS_ON_NODE": first_node.cpus,
         "JOB_CPUS_PER_NODE": compress_counts(node.cpus for node in resources.nodes),
@@ -75,10 +74,14 @@ def job_variables(task: SimTask, resources: JobResources, model: ClusterModel) -
         memory_variable: memory,
         "GPUS_ON_NODE": first_node.gpus.bit_count() or None,
         "MEM_BIND": job.mem_bind and _binding_text(job.mem_bind),
-        **{name.upper(): getattr(job, name) for name in _FROM_OPTIONS},
         **_array_values(task),
     }
     variables = slurm_variables(values)
+    for field in _FROM_OPTIONS:
+        variable = FIELDS[field].variable
+        value = getattr(job, field)
+        if variable and value is not None:
+            variables[variable] = str(value)
     variables["SLURMD_NODENAME"] = first_node.name
     variables["ENVIRONMENT"] = "BATCH"
     if first_node.gpus and model.is_twin:
