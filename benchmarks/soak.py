@@ -4,7 +4,7 @@ The controller forgets a job two seconds after its end. It is restarted every fe
 `kill -9`, which loses its newest jobs and reuses their numbers. sbatch loses requests and replies, and jobs are
 cancelled from outside. The client runs as an ordinary user. Needs root, Slurm, slurmdbd and MariaDB.
 
-An outcome may be unknown only for a job that was under way at a crash: Slurm itself may have lost that one.
+A job may be aborted, or its outcome unknown, only if it was under way at a crash: Slurm itself may have lost that one.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import logging
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -129,7 +130,10 @@ def keep_restarting(cluster, chance, client):
     restarts = 0
     crashes = []
     while True:
-        time.sleep(chance.uniform(2, 10))
+        for _ in range(chance.randint(2, 10)):
+            time.sleep(1)
+            # A node that is sent a job number which it has already run is drained, until an administrator steps in.
+            cluster.run("scontrol", "update", "nodename=n[1-3]", "state=resume", check=False)
         if os.waitpid(client, os.WNOHANG)[0]:
             return restarts, crashes
         restarts += 1
@@ -155,9 +159,10 @@ def prepare_folder():
 def judge(each, crashes):
     if each["right"]:
         return "right"
-    state = each["info"][-1]["state"]
+    info = drmaa.JobInfo(*each["info"])
+    state = info.resourceUsage["state"]
     met_a_crash = any(each["submitted"] - UNSAVED < crash < each["ended"] for crash in crashes)
-    if met_a_crash and not each["fine"] and state in ("UNKNOWN", "NODE_FAIL"):
+    if met_a_crash and info.wasAborted and not each["fine"]:
         return "lost by Slurm"
     print(each, file=sys.stderr)
     return "lost" if state == "UNKNOWN" else "wrong"
@@ -184,7 +189,12 @@ def main():
     jobs = [plan(number, chance) for number in range(options.jobs)]
     with fresh_cluster(accounting=True, MinJobAge=2, MessageTimeout=3) as cluster:
         prepare_folder()
-        restarts, crashes = keep_restarting(cluster, chance, start_client(jobs))
+        client = start_client(jobs)
+        try:
+            restarts, crashes = keep_restarting(cluster, chance, client)
+        except BaseException:
+            os.kill(client, signal.SIGKILL)
+            raise
         counts = Counter(judge(each, crashes) for each in json.loads(Path("results").read_text()))
         duplicated = count_duplicates(crashes)
         starts = Counter(Path("started").read_text().split())

@@ -67,7 +67,7 @@ def test_a_bare_initialize_keeps_the_sessions_policy():
     ("policy", "cause"),
     [
         (lambda job: None, "must return a JobDescriptor"),
-        (lambda job: 1 / 0, r"test_seam\.py:\d+: ZeroDivisionError"),
+        (lambda job: 1 / 0, r"test_base\.py:\d+: ZeroDivisionError"),
         (lambda job: attrs.evolve(job, gres="gpu:1"), "set gres to 'gpu:1'"),
         (lambda job: attrs.evolve(job, time_limit=1.5), "set time_limit to 1.5"),
     ],

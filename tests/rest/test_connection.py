@@ -14,7 +14,8 @@ from support.proxy import Proxy
 
 import pydrmaa_slurm as drmaa
 from pydrmaa_slurm.backends import connect
-from pydrmaa_slurm.backends.rest.address import VERSIONS, Address, read_address
+from pydrmaa_slurm.backends.rest.address import Address, read_address
+from pydrmaa_slurm.model.releases import API_VERSIONS
 
 SECRET = "eyJhush.hush.hush"
 
@@ -81,7 +82,7 @@ def test_a_server_that_is_not_slurmrestd(proxy):
 
 def test_every_version_that_the_server_has_works_and_the_newest_is_chosen(proxy, cluster):
     working = []
-    for version in VERSIONS:
+    for version in API_VERSIONS:
         try:
             with Jobs(drmaa, f"rest:{proxy.url}/prefix?api=v0.0.{version}") as jobs:
                 tasks = jobs.bulk(range(2, 5), "exit $SLURM_ARRAY_TASK_ID", "--hold")

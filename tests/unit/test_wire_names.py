@@ -172,5 +172,5 @@ def test_the_simulator_reads_each_field():
     read = set()
     for pattern in SIMULATOR_SOURCES:
         for path in root.glob(pattern):
-            read.update(re.findall(r"\b(?:job|descriptor)\.(\w+)", path.read_text()))
+            read.update(re.findall(r"\b(?:job|descriptor)\.(?=(\w+))", path.read_text()))
     assert set(FIELD_NAMES) - read - NOT_READ_BY_THE_SIMULATOR == set()

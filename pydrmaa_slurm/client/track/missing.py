@@ -77,7 +77,8 @@ class MissingJobResolver:
         if record and record.ended and record.state not in CONTINUED_STATES:
             return record
         if not absence.answers:  # the controller has a placeholder, so the job exists
-            return None if record is None or record.ended else record
+            is_news = record and not record.ended and record.state != job.status.state  # it would not show a hold
+            return record if is_news else None
         if not self._is_gone(job, absence, traits):
             return None
         if record and record.ended:  # now it is sure that the job was not requeued
