@@ -4,7 +4,8 @@ The controller forgets a job two seconds after its end. It is restarted every fe
 `kill -9`, which loses its newest jobs and reuses their numbers. sbatch loses requests and replies, and jobs are
 cancelled from outside. The client runs as an ordinary user. Needs root, Slurm, slurmdbd and MariaDB.
 
-A job may be aborted, or its outcome unknown, only if it was under way at a crash: Slurm itself may have lost that one.
+A crash can spoil a job: Slurm may lose it, or kill it because a node still runs another job with its number. Such a job
+must be reported as failed, either with an unknown outcome or in the state that Slurm's own log of completions has.
 """
 
 import argparse
@@ -12,10 +13,12 @@ import json
 import logging
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 from collections import Counter
@@ -37,13 +40,18 @@ UNSAVED = 6  # seconds for which the controller may put off saving its state
 LOSSY_SBATCH = """#!/bin/bash
 [[ $* =~ --job-name=([0-9]+-([a-z]+)) ]]
 name=${{BASH_REMATCH[1]}} loss=${{BASH_REMATCH[2]}}
-submit() {{ {sbatch} "$@" && echo "$name $EPOCHREALTIME" >> accepted; }}
+submit() {{ {real} "$@" && echo "$name $EPOCHREALTIME" >> accepted; }}
 if [ "$loss" != none ] && mkdir "lost/$name" 2>/dev/null; then
     [ "$loss" = request ] || submit "$@" >/dev/null 2>&1
     echo "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation" >&2
     exit 1
 fi
 submit "$@"
+"""
+# The soak cancels by name, so a call with a number is the library's, which has no job to cancel.
+NOTED_SCANCEL = """#!/bin/bash
+[[ $1 = --name=* ]] || echo "$*" >> cancelled
+exec {real} "$@"
 """
 
 
@@ -151,19 +159,28 @@ def prepare_folder():
         Path(folder).mkdir()
         os.chown(folder, NOBODY.pw_uid, NOBODY.pw_gid)
     os.chdir("work")
-    Path("bin/sbatch").write_text(LOSSY_SBATCH.format(sbatch=shutil.which("sbatch")))
-    Path("bin/sbatch").chmod(0o755)
+    for name, script in (("sbatch", LOSSY_SBATCH), ("scancel", NOTED_SCANCEL)):
+        Path("bin", name).write_text(script.format(real=shutil.which(name)))
+        Path("bin", name).chmod(0o755)
+    Path("cancelled").touch()
+    os.chown("cancelled", NOBODY.pw_uid, NOBODY.pw_gid)
     os.environ["PATH"] = f"{Path('bin').resolve()}:{os.environ['PATH']}"
 
 
-def judge(each, crashes):
+def logged_states(log):
+    """Return each job's name with each state in which Slurm says that it ended."""
+    return set(re.findall(r" Name=(\S+) JobState=(\S+)", log.read_text()))
+
+
+def judge(each, crashes, logged):
     if each["right"]:
         return "right"
-    info = drmaa.JobInfo(*each["info"])
-    state = info.resourceUsage["state"]
+    state = drmaa.JobInfo(*each["info"]).resourceUsage["state"]
     met_a_crash = any(each["submitted"] - UNSAVED < crash < each["ended"] for crash in crashes)
-    if met_a_crash and info.wasAborted and not each["fine"]:
-        return "lost by Slurm"
+    is_lost = state == "UNKNOWN" and met_a_crash
+    is_killed = state in ("CANCELLED", "NODE_FAIL") and (each["name"], state) in logged and crashes[0] < each["ended"]
+    if (is_lost or is_killed) and not each["fine"]:
+        return "spoilt"
     print(each, file=sys.stderr)
     return "lost" if state == "UNKNOWN" else "wrong"
 
@@ -187,7 +204,12 @@ def main():
     options = parser.parse_args()
     chance = random.Random(options.seed)
     jobs = [plan(number, chance) for number in range(options.jobs)]
-    with fresh_cluster(accounting=True, MinJobAge=2, MessageTimeout=3) as cluster:
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        fresh_cluster(
+            accounting=True, MinJobAge=2, MessageTimeout=3, JobCompType="jobcomp/filetxt", JobCompLoc=log.name
+        ) as cluster,
+    ):
         prepare_folder()
         client = start_client(jobs)
         try:
@@ -195,16 +217,18 @@ def main():
         except BaseException:
             os.kill(client, signal.SIGKILL)
             raise
-        counts = Counter(judge(each, crashes) for each in json.loads(Path("results").read_text()))
+        logged = logged_states(Path(log.name))
+        counts = Counter(judge(each, crashes, logged) for each in json.loads(Path("results").read_text()))
         duplicated = count_duplicates(crashes)
+        cancelled = len(Path("cancelled").read_text().splitlines())
         starts = Counter(Path("started").read_text().split())
         print(
             f"{len(jobs)} jobs, {restarts} restarts ({len(crashes)} after kill -9),"
             f" {len(os.listdir('lost'))} lost requests or replies: {counts['wrong']} wrong, {counts['lost']} lost,"
-            f" {duplicated} duplicated; the crashes made Slurm lose {counts['lost by Slurm']}"
-            f" and start {sum(count > 1 for count in starts.values())} again"
+            f" {duplicated} duplicated, {cancelled} cancelled by us; the crashes spoilt {counts['spoilt']}"
+            f" and made Slurm start {sum(count > 1 for count in starts.values())} again"
         )
-    return bool(counts["wrong"] or counts["lost"] or duplicated or not crashes)
+    return bool(counts["wrong"] or counts["lost"] or duplicated or cancelled or not crashes)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ class Backend(ABC):
     name = "Slurm"  # for drmsInfo
     has_token = False  # whether refused credentials are for the caller to renew, and so not just an outage
     is_local = False  # whether jobs write their files on this machine, where they show at once
+    uses_context = True  # whether anything of a job depends on its submitter's environment, directory or umask
     is_exact = False  # whether one answer without a job proves that the controller does not have it
 
     @abstractmethod

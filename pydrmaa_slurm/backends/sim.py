@@ -50,6 +50,7 @@ class SimBackend(Backend):
         if self._cluster.lua_script:
             settings = config.load()
             self.policy = LuaPolicy(self._cluster.lua_script, release=settings.policy_release, lua=settings.policy_lua)
+        self.uses_context = not simulator.is_virtual or self.policy is not None
 
     def submit(self, job: JobDescriptor, tag: str) -> JobId:
         self._simulator.check_reachable()

@@ -13,6 +13,7 @@ from ..errors import (
     InvalidJobException,
     NoActiveSessionException,
 )
+from ..model.context import SubmitterContext
 from ..model.descriptor import JobDescriptor
 from ..model.outcome import JobInfo, job_info
 from ..policy.loading import PolicySource, session_policy
@@ -53,12 +54,21 @@ class Client:
         self.backend: backends.Backend = backends.connect(contact)
         self.clock = self.backend.make_clock()
         self.tracker = tracker = Tracker(self.backend, self.clock, self.config.cache_job_state)
-        retrier = Retrier(self.clock, self.config.submit_retry_seconds, is_closed=lambda: tracker.closed)
+        retrier = Retrier(
+            self.clock,
+            self.config.submit_retry_seconds,
+            first_pause=0.25,
+            longest_pause=5,
+            is_closed=lambda: tracker.closed,
+        )
         self.submitter = Submitter(self.backend, retrier)
         self.job_control = JobControl(self.backend, tracker)
         self._policy_check = None
         if policy is not None:
             self._policy_check = PolicyCheck(policy, self.backend, retrier)
+        self._shared_context = None
+        if policy is None and not self.backend.uses_context:  # capturing takes a fifth of a virtual job's time
+            self._shared_context = SubmitterContext()
 
     def close(self) -> None:
         """Stop following jobs, which carry on. Closing again does nothing."""
@@ -67,7 +77,7 @@ class Client:
 
     def run_job(self, template: JobTemplate) -> str:
         """Submit a template, and return the job's id."""
-        return self.submit(describe(template, self.config).descriptor)[0]
+        return self.submit(describe(template, self.config, context=self._shared_context).descriptor)[0]
 
     def run_bulk(self, template: JobTemplate, begin: int, end: int, step: int) -> list[str]:
         """Submit a task for each index, and return the tasks' ids."""

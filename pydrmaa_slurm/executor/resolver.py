@@ -60,7 +60,7 @@ class FutureResolver(ForkSafe):
     def after_fork(self) -> None:
         """Leave the parent's jobs to the parent. Follow them only if the child asks for one of their futures."""
         self._reset()
-        self._inherited = set(self._futures)
+        self._inherited = {*self._futures, *self.tracker.unreaped()}
         self._is_dormant = bool(self._futures)
 
     def wake_after_fork(self) -> None:
@@ -101,7 +101,6 @@ class FutureResolver(ForkSafe):
         """Return a future for each job. If one of `after` has already failed, cancel the jobs first."""
         with self.lock:
             self._start_thread()
-            self._inherited.difference_update(jobs)
             for job in jobs:
                 if job not in self._futures:
                     self._futures[job] = JobFuture(self, job, submission)

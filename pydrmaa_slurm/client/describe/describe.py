@@ -9,6 +9,7 @@ from native_spec_grammar import Array
 from ...config import Config
 from ...errors import ConflictingAttributeValuesException, InvalidAttributeValueException
 from ...model import patterns
+from ...model.context import SubmitterContext
 from ...model.descriptor import JobDescriptor
 from ...template import JobTemplate
 from . import paths
@@ -32,11 +33,13 @@ def describe(
     *,
     commands: Sequence[Sequence[str]] = (),
     keywords: Sequence[tuple[str, str]] = (),
+    context: SubmitterContext | None = None,
 ) -> Description:
     """Check a template and return the job that it describes. This reads the file system but changes nothing.
 
     `indices` makes the job a bulk. `commands` replaces the template's command, with one command or one for each
     index. `keywords` holds the executor's keywords as (name, sbatch option); they rank with the attributes.
+    Without a `context`, this process's is captured now.
     """
     scalars, vectors = template.snapshot()
     for name, text in scalars.items():
@@ -64,7 +67,7 @@ def describe(
     _resolve_streams(fields, layers.origins)
     _resolve_host_files(fields, layers.origins)
     _resolve_environment(fields, read_variables(vectors.get("jobEnvironment", ())))
-    descriptor = JobDescriptor(command=command, commands=task_commands, **fields)
+    descriptor = JobDescriptor(command=command, commands=task_commands, context=context or SubmitterContext(), **fields)
     _check_dependency_clusters(descriptor)
     return Description(descriptor, layers)
 

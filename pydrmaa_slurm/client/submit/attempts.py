@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 # Searches in a row, a second apart, that must miss the job: a controller that was stalled may not have got to the
 # request yet, and one answer may leave a job out.
 _MISSES = 3
-_FIRST_PAUSE = 0.25  # seconds
-_LONGEST_PAUSE = 5
 
 
 class Attempts:
@@ -94,7 +92,8 @@ class Attempts:
 
     def _is_other_job(self, job_id: JobId) -> bool:
         """Tell whether the controller has given an id of this submission's to another job."""
-        found = self._backend.query_afresh([job_id])
+        first_task = self._job.array.indices()[0] if self._job.array else None
+        found = self._backend.query_afresh([job_id.with_task(first_task)])
         seen = next((status.identity for each, status in found.items() if each.number == job_id.number), None)
         if seen is None:
             return False
@@ -104,8 +103,7 @@ class Attempts:
         return tag != self._tag
 
     def _submit_with_retries(self) -> JobId:
-        retrier = attrs.evolve(self._retrier, first_pause=_FIRST_PAUSE, longest_pause=_LONGEST_PAUSE)
-        for attempt in retrier.attempts():
+        for attempt in self._retrier.attempts():
             sent_at = self._clock.monotonic()
             try:
                 return self._backend.submit(self._job, self._tag)
@@ -129,7 +127,8 @@ class Attempts:
         misses = 0
         failure: DrmaaException = DrmCommunicationException("the time ran out")
         # Time for the misses comes on top, however short the timeout is.
-        for _ in attrs.evolve(self._retrier, timeout=self._retrier.timeout + _MISSES).attempts():
+        retrier = attrs.evolve(self._retrier, timeout=self._retrier.timeout + _MISSES, first_pause=1, longest_pause=1)
+        for _ in retrier.attempts():
             began = self._clock.monotonic()
             try:
                 found = self._backend.find(self._job, self._tag, self._began)

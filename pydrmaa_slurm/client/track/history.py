@@ -55,13 +55,17 @@ class Records:
         """Yield each source's latest record under an id, whichever job it is of."""
         return (answer[job_id] for answer in self.answers if job_id in answer)
 
+    def about(self, job_id: JobId) -> list[JobStatus]:
+        """Return the records under an id and, for a task, those under its array's bare id."""
+        return [*self.under(job_id), *self.under(job_id.with_task(None))]
+
     def of(self, job: Job) -> JobStatus | None:
         """Return the job's own record from the first source that has one."""
         return next(filter(None, map(job.own_record, self.under(job.id))), None)
 
     def are_incomplete_for(self, job_id: JobId) -> bool:
         """Tell whether a source has something under the job's number that it cannot yet say more about."""
-        return any(map(is_incomplete, (*self.under(job_id), *self.under(job_id.with_task(None)))))
+        return any(map(is_incomplete, self.about(job_id)))
 
 
 def is_incomplete(record: JobStatus) -> bool:

@@ -14,6 +14,7 @@ from ...retrying import Retrier
 from .arrays import by_number, is_before_purge, recorded_tasks, shared_identity
 from .history import ACCOUNTING_LAG, TIMEOUT, History, Records, is_incomplete
 from .job import OpenArray
+from .missing import BACKLOG_SECONDS
 from .schedule import expiry
 
 _FAILURE_MEMORY = 2  # seconds for which a failure is repeated without asking again
@@ -123,9 +124,14 @@ class ExternalJobLookup:
                 found[job_id] = LookupResult(began, group[job_id])
             elif records.error:
                 raise records.error
-            elif records.are_incomplete_for(job_id):
+            elif any(self._may_be_completed(record) for record in records.about(job_id)):
                 raise DrmCommunicationException(f"accounting has only part of its record of job {job_id} so far")
         return found
+
+    def _may_be_completed(self, record: JobStatus) -> bool:
+        """Tell whether the rest of a record may yet come. After a crash of the controller it never does."""
+        age = self._clock.time() - max(record.submit_time, record.end_time)
+        return record.state == UNREADABLE or (is_incomplete(record) and age < BACKLOG_SECONDS)
 
     def _complete_records(self, ids: Sequence[JobId]) -> Records:
         for _ in Retrier(self._clock, ACCOUNTING_LAG).attempts():

@@ -4,13 +4,14 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 from ...backends.base import Backend
 from ...clock import Clock
 from ...const import JobState
 from ...errors import (
+    DrmaaException,
     DrmCommunicationException,
     InternalException,
     InvalidJobException,
@@ -161,7 +162,8 @@ class Tracker:
             self._watcher(cluster).poller.poll(revoked)
         if arrays:
             deadline = self._clock.monotonic() + ACCOUNTING_LAG + MAX_AGE
-            self.wait_until(lambda: all(array.status.ended or array.tasks_left for array in arrays), deadline)
+            with suppress(DrmaaException):  # whoever asks for the arrays' states will be told
+                self.wait_until(lambda: all(array.status.ended or array.tasks_left for array in arrays), deadline)
 
     @contextmanager
     def _adding(self, cluster: str | None) -> Iterator[JobStates]:
