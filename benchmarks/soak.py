@@ -1,6 +1,6 @@
 """Run jobs with known outcomes while the cluster misbehaves, and count the wrong, lost and duplicated ones.
 
-The controller forgets a job two seconds after its end. It is restarted every few seconds, every other time after
+The controller forgets a job two seconds after its end. It is restarted every 40 jobs or so, every fourth time after
 `kill -9`, which loses its newest jobs and reuses their numbers. sbatch loses requests and replies, and jobs are
 cancelled from outside. The client runs as an ordinary user. Needs root, Slurm, slurmdbd and MariaDB.
 
@@ -34,6 +34,7 @@ from pydrmaa_slurm.client.track import missing
 
 THREADS = 8
 IN_FLIGHT = 6  # jobs that each thread submits before it waits for them
+CRASH_EVERY = 4  # restarts
 UNSAVED = 6  # seconds for which the controller may put off saving its state
 
 # A job's name says whether its first sbatch is to lose the request or the reply. Each job that Slurm takes is noted.
@@ -137,21 +138,24 @@ def keep_restarting(cluster, chance, client):
     """Return the number of restarts and the times of the crashes."""
     restarts = 0
     crashes = []
-    while True:
-        for _ in range(chance.randint(2, 10)):
-            time.sleep(1)
-            # A node that is sent a job number which it has already run is drained, until an administrator steps in.
-            cluster.run("scontrol", "update", "nodename=n[1-3]", "state=resume", check=False)
-        if os.waitpid(client, os.WNOHANG)[0]:
-            return restarts, crashes
+    next_restart = chance.randint(20, 60)
+    while not os.waitpid(client, os.WNOHANG)[0]:
+        time.sleep(0.5)
+        # A node that is sent a job number which it has already run is drained, until an administrator steps in.
+        cluster.run("scontrol", "update", "nodename=n[1-3]", "state=resume", check=False)
+        accepted = len(Path("accepted").read_text().splitlines())
+        if accepted < next_restart:  # by jobs and not by time, or Slurm might never get over a crash
+            continue
+        next_restart = accepted + chance.randint(20, 60)
         restarts += 1
-        if restarts % 2:
+        if restarts % CRASH_EVERY == 1:
             cluster.kill_controller()
             crashes.append(time.time())
         else:
             cluster.stop("slurmctld")
         time.sleep(chance.uniform(0, 4))
         cluster.start_controller()
+    return restarts, crashes
 
 
 def prepare_folder():
@@ -162,8 +166,9 @@ def prepare_folder():
     for name, script in (("sbatch", LOSSY_SBATCH), ("scancel", NOTED_SCANCEL)):
         Path("bin", name).write_text(script.format(real=shutil.which(name)))
         Path("bin", name).chmod(0o755)
-    Path("cancelled").touch()
-    os.chown("cancelled", NOBODY.pw_uid, NOBODY.pw_gid)
+    for name in ("accepted", "cancelled"):
+        Path(name).touch()
+        os.chown(name, NOBODY.pw_uid, NOBODY.pw_gid)
     os.environ["PATH"] = f"{Path('bin').resolve()}:{os.environ['PATH']}"
 
 
