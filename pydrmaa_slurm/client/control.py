@@ -49,7 +49,7 @@ class JobControl:
         """Act on a job. For the bare id of an array, it is enough that the action applies to some of the tasks."""
         changed = self.control([job], action)
         if not changed and action in RULES:
-            raise RULES[action].error(f"cannot {action} job {job.handle}: it is {job.state}")
+            raise RULES[action].error(f"cannot {action} job {job.handle}: it is {self.tracker.refresh(job)}")
 
     def control_all(self, action: str) -> None:
         """Act on every job of the session."""

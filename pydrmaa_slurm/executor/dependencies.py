@@ -78,6 +78,10 @@ class Dependents:
         for other in others:
             self._waiting.setdefault(other, []).append(jobs)
 
+    def waiting_for(self, job: Job) -> list[Job]:
+        """Return the jobs that wait for this one directly."""
+        return [each for group in self._waiting.get(job, ()) for each in group]
+
     def forget(self, job: Job) -> None:
         """Drop the list of those that wait for a job."""
         self._waiting.pop(job, None)

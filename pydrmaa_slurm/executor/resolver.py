@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 
 from ..client.client import Client
 from ..client.track.job import Job
+from ..client.track.tracker import by_cluster
 from ..clock import Clock
-from ..const import JobControlAction
+from ..const import JobControlAction, JobState
 from ..errors import AuthorizationException, DrmaaException, InternalException, NoActiveSessionException
 from ..forking import ForkSafe
 from ..model.descriptor import JobDescriptor
@@ -44,14 +45,15 @@ class FutureResolver(ForkSafe):
         self._is_dormant = False
         self._takes_jobs = True
         self._reset()
-        self.tracker.add_listener(self._on_end)
+        self.tracker.add_listener(self._on_change)
 
     def _reset(self) -> None:
         self._idle = threading.Condition(self.lock)
         self._callbacks = Callbacks(self._idle)
         self._dependents = Dependents()
-        self._ended: deque[Job] = deque()  # which the tracker appends to without our lock
+        self._changed: deque[Job] = deque()  # which the tracker appends to without our lock
         self._to_cancel: list[Job] = []  # because a job that they wait for has failed
+        self._held: dict[Job, list[Job]] = {}  # by us, while the task that they wait for is missing
         self._cancel_requested: set[Job] = set()
         self._submitting: dict[object, int] = {}  # the thread of each call that is under way
         self._waits = 0  # calls of `wait` that are under way
@@ -104,7 +106,7 @@ class FutureResolver(ForkSafe):
             for job in jobs:
                 if job not in self._futures:
                     self._futures[job] = JobFuture(self, job, submission)
-            self._ended.extend(job for job in jobs if job.status.ended)
+            self._changed.extend(job for job in jobs if job.status.ended)
             futures = [self._futures[job] for job in jobs]
             self._dependents.add(jobs, [each for each in after if not each.status.succeeded])
             failed = [each for each in after if has_failed(each)]
@@ -113,7 +115,7 @@ class FutureResolver(ForkSafe):
                 if each.status.ended and (each in failed or each.status.succeeded):
                     self._dependents.forget(each)
         self._cancel_stranded(stranded)  # here, because the script may exit before our thread gets to it
-        if self._ended or self._to_cancel:
+        if self._changed or self._to_cancel:
             self.tracker.wake()
         return futures
 
@@ -158,6 +160,8 @@ class FutureResolver(ForkSafe):
         jobs = [future.job for future in futures if not future.job.status.ended]
         self.request_cancel(jobs)
         with suppress(DrmaaException):  # the thread deals with the same error
+            for group in by_cluster(task for job in jobs for task in job.unfinished()).values():
+                self.tracker.poll(group)  # the watcher's next round may be a second away
             self.tracker.wait_for_all(jobs, self._clock.monotonic() + CANCEL_TIMEOUT)
         requested = set(jobs)
         for future in futures:
@@ -205,9 +209,9 @@ class FutureResolver(ForkSafe):
 
     # The thread
 
-    def _on_end(self, job: Job) -> None:
+    def _on_change(self, job: Job) -> None:
         if self._thread:
-            self._ended.append(job)
+            self._changed.append(job)
 
     def _start_thread(self) -> None:
         if self._thread and self._thread.is_alive():
@@ -216,13 +220,13 @@ class FutureResolver(ForkSafe):
         self._thread.start()
         if self._is_dormant:
             self._is_dormant = False
-            self._ended.extend(job for job in self._futures if job.status.ended)
+            self._changed.extend(job for job in self._futures if job.status.ended)
 
     def _run(self) -> None:
         try:
             put_off: list[Job] = []
             while self._await_work(put_off):
-                put_off = self._resolve_ended()
+                put_off = self._deal_with_changes()
         except BaseException as error:
             if not isinstance(error, DrmaaException):
                 log.exception("the thread that resolves futures died")
@@ -237,7 +241,7 @@ class FutureResolver(ForkSafe):
             if self._end_thread_if_idle():
                 return False
             try:
-                self.tracker.wait_until(lambda: self._ended or self._to_cancel, deadline, self._is_awaited)
+                self.tracker.wait_until(lambda: self._changed or self._to_cancel, deadline, self._is_awaited)
                 break
             except InternalException:  # the watcher died, and the next wait starts another
                 if deaths == _MOST_WATCHER_DEATHS:
@@ -246,7 +250,7 @@ class FutureResolver(ForkSafe):
             except AuthorizationException:  # the watcher has logged it, and a renewed token puts it right
                 _REAL_TIME.sleep(_LONG_PAUSE)
                 break
-        self._ended.extend(put_off)
+        self._changed.extend(put_off)
         return True
 
     def _end_thread_if_idle(self) -> bool:
@@ -254,33 +258,56 @@ class FutureResolver(ForkSafe):
             if self._futures:
                 return False
             self._thread = None
-            self._ended.clear()
+            self._changed.clear()
             self._idle.notify_all()
             return True
 
     def _is_awaited(self) -> bool:
         with self.lock:
-            if self._ended:  # an end that is yet to be passed on may be what everyone waits for
+            if self._changed:  # an end that is yet to be passed on may be what everyone waits for
                 return False
             return self._waits > 0 or self._clock.is_any_awaited(self._futures.values())
 
-    def _resolve_ended(self) -> list[Job]:
+    def _deal_with_changes(self) -> list[Job]:
         """Deal with the jobs that have ended, and return those whose outcome is not ready."""
         with self.lock:
-            ended = deque(self._ended.popleft() for _ in range(len(self._ended)))
+            changed = [self._changed.popleft() for _ in range(len(self._changed))]
+            ended = deque(job for job in changed if job.status.ended)
+            unfinished = {job: self._dependents.waiting_for(job) for job in set(changed).difference(ended)}
             stranded = self._to_cancel + self._dependents.stranded_by(filter(has_failed, ended))
             self._to_cancel = []
             for job in ended:
                 self._dependents.forget(job)
         is_cancelled = self._cancel_stranded(stranded)
+        for task, dependents in unfinished.items():
+            self._hold_while_missing(task, dependents)
         put_off = []
         while ended:
             job = ended.popleft()
+            self._release_held(job)
             if not self._resolve(job, ended):
                 put_off.append(job)
         if not is_cancelled:
             _REAL_TIME.sleep(_LONG_PAUSE)
         return put_off
+
+    def _hold_while_missing(self, task: Job, dependents: list[Job]) -> None:
+        """Keep jobs from starting while it is in doubt whether the task that they wait for has been removed."""
+        if not task.is_missing:
+            self._release_held(task)
+            return
+        queued = [each for job in dependents for each in job.unfinished() if each.state == JobState.QUEUED_ACTIVE]
+        with suppress(DrmaaException):
+            self._held.setdefault(task, []).extend(self._job_control.control(queued, JobControlAction.HOLD))
+
+    def _release_held(self, task: Job) -> None:
+        held = self._held.pop(task, None)
+        if not held or has_failed(task):
+            return
+        try:
+            self._job_control.control(held, JobControlAction.RELEASE)
+        except DrmaaException as error:
+            log.error("job %s stays held, although job %s is back: %s", held[0].handle, task.handle, error.text)
 
     def _resolve(self, job: Job, next_jobs: Iterable[Job]) -> bool:
         future = self._futures.get(job)

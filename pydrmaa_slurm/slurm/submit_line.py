@@ -1,6 +1,7 @@
 """Read the sbatch command line that Slurm records for a job."""
 
 import functools
+import re
 from collections.abc import Iterator
 
 from native_spec_grammar import OPTIONS
@@ -14,13 +15,20 @@ _SHORT_NAMES = {option.short: option.name for option in _NEEDS_VALUE if option.s
 @functools.lru_cache(maxsize=64)  # each task's record has the line
 def array_size(line: str) -> int:
     """Return the number of tasks that the line asks for, or 0 if it does not show one."""
-    indices = dict(_options(line)).get("array")
+    indices = dict(_options(line)).get("array") or _array_after_unclear_words(line)
     if not indices:
         return 0
     try:
         return len(read_array(indices).indices())
     except ValueError:
         return 0
+
+
+def _array_after_unclear_words(line: str) -> str | None:
+    """Find the indices where a value with spaces hides them. After a script's name, -a may be the script's own."""
+    options = "--array[= ]|-a ?" if " --wrap" in line else "--array[= ]"
+    found = re.search(rf" (?:{options})([0-9][0-9,:%-]*)(?: |$)", line)
+    return found and found[1]
 
 
 def _options(line: str) -> Iterator[tuple[str, str]]:

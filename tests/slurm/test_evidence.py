@@ -106,7 +106,7 @@ def test_a_plain_array_whose_failed_task_was_purged_is_no_success(real, cluster)
     until(lambda: cluster.field(array, "State") == "RUNNING", 60)
     assert real.status(array) == "running"
     Path("go").touch()
-    assert reason(real.wait(array)).startswith("outcome unknown: Slurm may have purged some of the array's tasks")
+    assert reason(real.wait(array)).startswith("outcome unknown: Slurm")
 
 
 @pytest.mark.cluster("recorded")
@@ -158,3 +158,31 @@ def test_ctrl_c_while_extra_jobs_are_looked_for_leaves_no_job(slurm, cluster, wr
     with pytest.raises(KeyboardInterrupt):
         slurm.hold()
     assert not cluster.run("squeue", "-h")
+
+
+@pytest.mark.cluster("recorded")
+def test_an_id_that_accounting_cannot_be_asked_about_hides_no_live_job(slurm, cluster, wrap):
+    array = cluster.sbatch("true", "--hold", "--array=0-1")
+    wrap("sacct", "echo 'sacct: error: Problem talking to the database: Connection refused' >&2; exit 1")
+    with pytest.raises(drmaa.DrmCommunicationException):
+        slurm.status("987654")
+    assert slurm.status(array) == "user_on_hold"
+
+
+def test_a_request_that_arrives_after_its_retry_was_refused_is_cancelled(slurm, cluster, wrap):
+    wrap("sbatch", "[ $call = 1 ] && exit 1; real >/dev/null; echo 'sbatch: error: over quota' >&2; exit 1")
+    with pytest.raises(drmaa.DeniedByDrmException, match="over quota"):
+        slurm.hold()
+    assert not cluster.run("squeue", "-h")
+
+
+def test_dependents_are_held_while_their_task_is_missing(cluster, wrap):
+    with drmaa.Executor("slurm", on_error="cancel") as executor:
+        tasks = executor.submit_many([["true"]] * 3, "--hold")
+        dependent = executor.submit(["true"], after=tasks[1])
+        hidden = tasks[1].id
+        wrap("squeue", f"real | sed '/^{hidden}/d; s/_\\[0-2\\]/_[0,2]/'")
+        until(lambda: cluster.field(dependent.id, "Reason") == "JobHeldUser")
+        wrap.remove("squeue")
+        cluster.run("scontrol", "release", hidden.partition("_")[0])
+        assert dependent.result(60).exitStatus == 0

@@ -118,7 +118,7 @@ def test_a_number_in_a_refusal_is_no_job(slurm, cluster, wrap):
 
 
 @pytest.mark.parametrize("reply", ["", ">/dev/null; exit 1"], ids=["with a reply", "without one"])
-def test_jobs_are_followed_where_a_wrapper_pipes_the_script_to_sbatch(slurm, wrap, reply):
-    wrap("sbatch", f'unset "arguments[-1]"; real < "${{@: -1}}" {reply}')
+def test_jobs_are_followed_where_a_wrapper_pipes_the_script_and_renames_the_job(slurm, wrap, reply):
+    wrap("sbatch", f'arguments[-1]=--job-name=site; real < "${{@: -1}}" {reply}')
     ids = [slurm.submit("exit 3"), *slurm.bulk(range(2), "exit $SLURM_ARRAY_TASK_ID")]
     assert ([ending(slurm.wait(job)) for job in ids], len(wrap.calls("sbatch"))) == ([3, 0, 1], 2)

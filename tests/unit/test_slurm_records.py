@@ -2,7 +2,11 @@
 
 import pytest
 
+from pydrmaa_slurm.backends.commands import sacct
 from pydrmaa_slurm.backends.rest.min_job_age import MinJobAgeEstimate
+from pydrmaa_slurm.model.job_id import JobId
+from pydrmaa_slurm.model.releases import Release
+from pydrmaa_slurm.slurm.job_ids import canonical
 from pydrmaa_slurm.slurm.submit_line import array_size
 
 
@@ -15,7 +19,9 @@ from pydrmaa_slurm.slurm.submit_line import array_size
         ("sbatch -a 1-2 -a 1-3 --wrap=ls -a 1-9", 3),
         ("sbatch job.sh -a 1-9", 0),
         ("sbatch -J -a job.sh", 0),
-        ("sbatch --wrap ls -a 1-9", 0),
+        ("sbatch --wrap echo one two -a 1-9", 9),
+        ("sbatch -J two words --array=0-2 job.sh", 3),
+        ("sbatch --wrap ls -a", 0),
         ("sbatch --array=nonsense job.sh", 0),
         ("", 0),
     ],
@@ -38,3 +44,13 @@ def test_min_job_age_is_learnt_only_from_jobs_that_outlast_a_purge():
     assert estimate.seconds == 2
     estimate.add_listing([kept, newest], now=130)
     assert estimate.seconds == 100
+
+
+def test_the_components_of_a_heterogeneous_job_go_by_their_own_numbers():
+    rows = [f"19+{offset}|COMPLETED|0:0|n1|main|lab|10|11|12|1|00:01|||root|job|" for offset in range(2)]
+    found = sacct.read_statuses([row.replace("|", "\x1f") for row in rows], None, Release.parse("24.11"))
+    assert list(found) == ["19", "20"]
+
+
+def test_a_federated_job_has_one_id_on_every_cluster():
+    assert [canonical(JobId(text)) for text in ("67108900.beta", "5.beta")] == ["67108900", "5.beta"]

@@ -21,7 +21,7 @@ from ...model.releases import Release
 from ...model.site import Site
 from ...model.status import JobStatus
 from ...slurm import tags
-from ...slurm.job_ids import FIRST_FEDERATED_NUMBER
+from ...slurm.job_ids import FIRST_FEDERATED_NUMBER, canonical
 from ..base import Backend, Statuses, Traits
 from ..config import read_traits
 from . import sacct, sbatch, squeue
@@ -88,8 +88,8 @@ class SlurmBackend(Backend):
         doubt = f"the output of sbatch does not show which job it submitted: {result.output.strip()[-200:]!r}"
         try:
             for job_id in reversed(printed):
-                found = self.query([job_id])
-                if job_id in self._tagged(found, job, tag, since=0):
+                found = {each: status for each, status in self.query([job_id]).items() if each.number == job_id.number}
+                if job_id in self._tagged(found, tag, since=0):
                     return job_id
         except DrmaaException as error:
             raise ReplyLost(f"{doubt}\n{error.text}") from error
@@ -154,14 +154,14 @@ class SlurmBackend(Backend):
         if not for_another_user:
             selection.append(squeue.mine())
         queue = squeue.listing(selection, cluster, expand_arrays=False).statuses
-        found = self._tagged(queue, job, tag, since)
+        found = self._tagged(queue, tag, since)
         if found or not self.traits(cluster).has_accounting:
             return found
         recorded = sacct.recent(since, cluster, self._release, all_users=for_another_user)
         tagged = {each for each, status in recorded.items() if status.identity and status.identity.tag == tag}
         return list({job_id.with_task(None) for job_id in tagged})
 
-    def _tagged(self, queue: Statuses, job: JobDescriptor, tag: str, since: float) -> list[JobId]:
+    def _tagged(self, queue: Statuses, tag: str, since: float) -> list[JobId]:
         """Return the bare ids of the jobs that have the tag, in their records or else in their scripts."""
         found = set()
         untagged = set()
@@ -171,7 +171,7 @@ class SlurmBackend(Backend):
                 continue
             if identity.tag == tag:
                 found.add(job_id.with_task(None))
-            elif not identity.tag and job.name in identity.name and status.submit_time >= since - CLOCK_SKEW:
+            elif not identity.tag and status.submit_time >= since - CLOCK_SKEW:
                 untagged.add(job_id.with_task(None))
         return list(found) or [job_id for job_id in untagged if self.tag_of(job_id) == tag]
 
@@ -236,12 +236,9 @@ def _all_clusters() -> list[str]:
 
 def _without_siblings(ids: list[JobId]) -> list[JobId]:
     """Sort the ids, and keep one for each job of a federation, whose members all list it."""
-    unique: dict[object, JobId] = {}
+    unique: dict[JobId, JobId] = {}
     for job_id in ids:
-        if job_id.number >= FIRST_FEDERATED_NUMBER:
-            unique.setdefault(job_id.number, job_id)
-        else:
-            unique[job_id] = job_id
+        unique.setdefault(canonical(job_id), job_id)
     return sorted(unique.values(), key=lambda job_id: job_id.number)
 
 

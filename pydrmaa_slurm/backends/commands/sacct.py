@@ -102,7 +102,11 @@ def read_statuses(
 def _runs(job: _JobRow, cluster: str | None, release: Release) -> Iterator[Run]:
     number, _, tasks = job.name.partition("_[")
     if not tasks:
-        yield Run(JobId.of(job.name, None, cluster), _complete(job.status, job.steps, release), is_own_record=True)
+        name = job.name
+        leader, is_component, offset = name.partition("+")
+        if is_component:  # the components of a heterogeneous job have consecutive numbers
+            name = str(int(leader) + int(offset))
+        yield Run(JobId.of(name, None, cluster), _complete(job.status, job.steps, release), is_own_record=True)
         return
     for index in read_array(tasks.removesuffix("]")).indices():
         yield Run(JobId.of(number, index, cluster), job.status, is_own_record=False)

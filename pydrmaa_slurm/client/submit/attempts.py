@@ -21,6 +21,7 @@ from ...model.identity import VERIFIED_SECONDS, ExpectedIdentity
 from ...model.job_id import JobId
 from ...model.submission import Submission
 from ...retrying import Retrier
+from ...slurm.job_ids import canonical
 from ...slurm.tags import new_tag
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Attempts:
         self.submission: Submission | None = None
         self.is_in_doubt = False  # whether a job may exist whose id we have not been told
         self._lost_a_reply = False
+        self._is_undecided = False  # the error will say that the job may exist
 
     def submit(self) -> Submission:
         """Submit the job. Raises DrmaaException if it was not submitted, or if the message says that it may be."""
@@ -51,7 +53,9 @@ class Attempts:
         try:
             job_id = self._submit_with_retries()
         except DrmaaException:
-            self.is_in_doubt = False  # the error tells the caller what there is to know
+            if self._lost_a_reply and not self._is_undecided:  # that request may have arrived after our search
+                self.cancel_extra_jobs()
+            self.is_in_doubt = False
             raise
         self.submission = Submission(
             job_id=job_id,
@@ -81,7 +85,7 @@ class Attempts:
         """Cancel the jobs with our tag whose ids we were not told, as when a request arrives after its retry."""
         with suppress(DrmaaException):
             for job_id in self._backend.find(self._job, self._tag, self._began):
-                is_told = self.submission and job_id == self.submission.job_id
+                is_told = self.submission and canonical(job_id) == canonical(self.submission.job_id)
                 if not is_told and not self._is_other_job(job_id):
                     log.warning("cancelling job %s, whose id was never handed out", job_id)
                     self._backend.control(JobControlAction.TERMINATE, [job_id])
@@ -156,9 +160,11 @@ class Attempts:
         return longest_gap < min_job_age or self._backend.finds_forgotten(self._job, self._began)
 
     def _undecided(self, lost: ReplyLost, cause: str) -> str:
+        self._is_undecided = True
         return f"{lost.text}\nThe job may have been submitted, with the tag {self._tag}; {cause}"
 
     def _check_open(self) -> None:
         if self._retrier.is_closed():
+            self._is_undecided = self._lost_a_reply
             doubt = "may have been" if self._lost_a_reply else "was not"
             raise NoActiveSessionException(f"the session was closed; the job {doubt} submitted")

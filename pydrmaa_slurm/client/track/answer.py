@@ -18,7 +18,7 @@ class Answer:
         self.statuses = statuses
         self.began = began
         self.ended = ended
-        self.disowned: set[int] = set()  # numbers of jobs that look like ours, and whose scripts say otherwise
+        self.is_in_script: dict[str, bool] = {}  # for our tags that the records lack, whether the job's script has it
 
     def status_of(self, job: Job) -> JobStatus | None:
         """Return the job's status, which may be a placeholder, or None if the answer does not show the job."""
@@ -44,7 +44,9 @@ class Answer:
         return self._by_number.get(job.id.number, {})
 
     def _is_of(self, job: Job, status: JobStatus) -> bool:
-        return job.is_shown_by(status) and not (self.disowned and job.id.number in self.disowned)
+        if isinstance(job.identity, ExpectedIdentity) and job.identity.tag in self.is_in_script:
+            return self.is_in_script[job.identity.tag]
+        return job.is_shown_by(status)
 
     def any_with_number(self, job: Job) -> JobStatus | None:
         """Return the status under the job's id or else any under its number, whichever job that is of."""
@@ -56,7 +58,7 @@ class Answer:
 
 
 class UntaggedJobCheck:
-    """Tells our jobs from others' with the same id and name, when the controller's record shows no tag.
+    """Tells our jobs from others' with the same id, when the controller's record shows no tag.
 
     That is so for every job at a site whose sbatch wrapper copies the script, and otherwise means another job.
     """
@@ -65,20 +67,18 @@ class UntaggedJobCheck:
         self._backend = backend
         self._site_hides_tags = False
 
-    def disowned(self, jobs: Iterable[Job], answer: Answer) -> set[int]:
-        """Return the numbers of the jobs that only look like ours. It may ask the controller for their scripts."""
-        numbers: set[int] = set()
+    def read_scripts(self, jobs: Iterable[Job], answer: Answer) -> None:
+        """Add to the answer what the scripts of such jobs say. Once one has had our tag, name and time will do."""
         for job in jobs:
             expected = job.identity
-            if self._site_hides_tags or not isinstance(expected, ExpectedIdentity):
+            if not isinstance(expected, ExpectedIdentity) or expected.tag in answer.is_in_script:
                 continue
             status = answer.any_with_number(job)
             seen = status and status.identity
-            if not seen or seen.tag or job.id.number in numbers or not expected.is_same_job(seen):
+            if not seen or seen.tag or (self._site_hides_tags and expected.is_same_job(seen)):
                 continue
             tag = self._backend.tag_of(job.id)
+            if tag is not None:
+                answer.is_in_script[expected.tag] = tag == expected.tag
             if tag == expected.tag:
                 self._site_hides_tags = True
-            elif tag is not None:
-                numbers.add(job.id.number)
-        return numbers

@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from ...backends.base import Backend, Statuses
 from ...clock import Clock
@@ -20,6 +20,7 @@ from .schedule import expiry
 _FAILURE_MEMORY = 2  # seconds for which a failure is repeated without asking again
 _SHORT_TIMEOUT = 3  # seconds for the history of an array that can be shown without it
 
+T = TypeVar("T")
 Groups = dict[int, dict[JobId, JobStatus]]
 
 
@@ -51,23 +52,27 @@ class ExternalJobLookup:
     def look_up(self, ids: Sequence[JobId]) -> dict[JobId, LookupResult]:
         """Return those of the jobs that exist. Raises DrmaaException if that cannot be told for one of them."""
         with self._lock:
-            if self._failure and self._clock.monotonic() < self._failed_at + _FAILURE_MEMORY:
-                raise type(self._failure)(self._failure.text)
-            try:
-                found = self._from_listing(ids)
-                rest = [job_id for job_id in ids if job_id not in found]
-                if rest:
-                    found |= self._ask(rest)
-                return found
-            except DrmaaException as error:
-                self._failure = error
-                self._failed_at = self._clock.monotonic()
-                raise
+            found = self._from_listing(ids)
+            rest = [job_id for job_id in ids if job_id not in found]
+            if rest:
+                found |= self._ask(rest)
+            return found
+
+    def _from_controller(self, ask: Callable[[], T]) -> T:
+        """Ask the controller, unless it has just failed: an engine asks about each of its jobs in turn."""
+        if self._failure and self._clock.monotonic() < self._failed_at + _FAILURE_MEMORY:
+            raise type(self._failure)(self._failure.text)
+        try:
+            return ask()
+        except DrmaaException as error:
+            self._failure = error
+            self._failed_at = self._clock.monotonic()
+            raise
 
     def _from_listing(self, ids: Sequence[JobId]) -> dict[JobId, LookupResult]:
         now = self._clock.monotonic()
         if now >= self._listing_expires:
-            listing = self._backend.survey(self._cluster)
+            listing = self._from_controller(lambda: self._backend.survey(self._cluster))
             self._listing = _plain_jobs_and_tasks(listing or {})
             self._listed_at = now
             if listing is not None:
@@ -76,11 +81,11 @@ class ExternalJobLookup:
 
     def _ask(self, ids: Sequence[JobId]) -> dict[JobId, LookupResult]:
         began = self._clock.monotonic()
-        listed = dict(self._backend.query(ids))
+        listed = dict(self._from_controller(lambda: self._backend.query(ids)))
         answered = _plain_jobs_and_tasks(listed)
         in_doubt = [job_id for job_id in ids if job_id not in answered]
         if in_doubt and not self._backend.is_exact:  # one answer may have left out a job, or some of an array
-            listed |= self._backend.query(in_doubt)
+            listed |= self._from_controller(lambda: self._backend.query(in_doubt))
         for job_id in ids:
             if job_id in listed and listed[job_id].state == UNREADABLE:
                 raise DrmCommunicationException(listed[job_id].reason)

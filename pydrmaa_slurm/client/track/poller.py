@@ -81,7 +81,7 @@ class Poller:
         verified: list[Job] = []
         unseen = list(jobs)
         for attempt in Retrier(self._clock, math.inf, _VERIFY_PAUSE, _VERIFY_PAUSE).attempts():
-            answer = self._ask_controller(list(asked), self._backend.query_afresh, sum_up=True)
+            answer = self._ask_controller(list(asked), self._backend.query_afresh, sum_up=False)
             verified += [job for job in unseen if _is_shown_alive(job, answer)]
             unseen = [job for job in unseen if not (answer.status_of(job) or _has_other_job(job, answer))]
             may_be_left_out = any(not job.status.ended for job in unseen) or (unseen and not answer.statuses)
@@ -104,7 +104,7 @@ class Poller:
         statuses = query([job.id for job in jobs])
         answer = Answer(statuses, began, self._clock.monotonic())
         if not self._backend.is_exact:
-            answer.disowned = self._untagged.disowned(jobs, answer)
+            self._untagged.read_scripts(jobs, answer)
         with self._lock:
             self._states.record_answer(jobs, answer, sum_up=sum_up)
             self._changed.notify_all()

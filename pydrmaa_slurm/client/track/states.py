@@ -67,8 +67,11 @@ class JobStates:
                 self._note_placeholder(job, status, answer)
             else:
                 job.known_at = answer.began
+                was_missing = job.is_missing
                 job.absence = None
                 self._confirm(job, status, answer.ended)
+                if was_missing and not status.ended:
+                    self._tell_listeners(job)
             if not job.status.ended:
                 job.fresh_until = fresh_until  # after the state, which is read without the lock
         for array in arrays:
@@ -146,6 +149,8 @@ class JobStates:
             job.verified_at = 0
         if answer.shows_array_of(job):
             job.absence.array_shown += 1
+            if job.absence.array_shown == 1:
+                self._tell_listeners(job)
         else:
             job.absence.array_shown = 0
 
@@ -193,5 +198,8 @@ class JobStates:
 
     def _announce_end(self, job: Job) -> None:
         self._ledger.note_end(job)
+        self._tell_listeners(job)
+
+    def _tell_listeners(self, job: Job) -> None:
         for listener in self._listeners:
             listener(job)

@@ -83,7 +83,10 @@ class Tracker:
         return was_open
 
     def add_listener(self, listener: Listener) -> None:
-        """Have a function called with each job that ends. It runs under the tracker's lock, so it must take none."""
+        """Have a function called when a job ends, when a task goes missing from its array, and when a job is back.
+
+        It runs under the tracker's lock, so it must take none.
+        """
         with self._lock:
             self._listeners.append(listener)
 
@@ -229,6 +232,10 @@ class Tracker:
         The controller is asked unless it has only just shown them. Raises DrmaaException if it does not answer.
         """
         return self._watcher(jobs[0].id.cluster).poller.verify(jobs, always_ask=always_ask)
+
+    def poll(self, jobs: Sequence[Job]) -> None:
+        """Bring these jobs up to date now, without waiting for the watcher. Raises DrmaaException."""
+        self._watcher(jobs[0].id.cluster).poller.poll(jobs, sum_up=False)
 
     def note_request(self, jobs: Sequence[Job]) -> None:
         """Distrust what is known of jobs about which a request was just sent, whatever came of it."""
