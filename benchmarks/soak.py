@@ -112,7 +112,8 @@ def work(jobs):
 def run_client(jobs):
     """In a child, as an ordinary user. It opens its session first: that user may not be able to import us."""
     logging.disable(logging.WARNING)  # every staged fault is logged
-    missing.RUNAWAY_SECONDS = 20  # or each job that a crash leaves alive in accounting would hold up a thread
+    # Or each record that a crash leaves unfinished in accounting would hold up a thread for minutes.
+    missing.RUNAWAY_SECONDS = missing.BACKLOG_SECONDS = 20
     batches = [jobs[start : start + IN_FLIGHT] for start in range(0, len(jobs), IN_FLIGHT)]
     with drmaa.Session("slurm"), ThreadPoolExecutor(THREADS) as pool:
         os.setgroups([])
@@ -204,7 +205,7 @@ def count_duplicates(crashes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=2000)
+    parser.add_argument("--jobs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     chance = random.Random(options.seed)

@@ -52,10 +52,11 @@ def listing(
     result = _run(("JobArrayID", "JobID", *_STATUS_FIELDS), selection, cluster)
     found = Listing({}, set(), tables.says_no_such_job(result))
     wanted_numbers = {job_id.local for job_id in wanted if "_" not in job_id}
+    suffix = f".{cluster}" if cluster else ""
     bad_rows = []
     for row in tables.rows(result):
         try:
-            _add_row(found, row, cluster, wanted_numbers)
+            _add_row(found, row, suffix, wanted_numbers)
         except ValueError:
             bad_rows.append(row)
     for job_id, placeholder in tables.unreadable_jobs("squeue", bad_rows, wanted).items():
@@ -63,27 +64,28 @@ def listing(
     return found
 
 
-def _add_row(found: Listing, row: str, cluster: str | None, wanted_numbers: Collection[str]) -> None:
+def _add_row(found: Listing, row: str, suffix: str, wanted_numbers: Collection[str]) -> None:
     name, own_number, fields = row.split(FIELD_END, 2)
     if "+" in name:  # part of a heterogeneous job
         name = own_number
     number, _, tasks = name.partition("_")
     status = read_status(fields, int(number) >= FIRST_FEDERATED_NUMBER)
-    ids = [JobId.of(number, task, cluster) for task in _indices(tasks)]
+    if tasks.isdecimal() or not tasks:
+        ids = [JobId(name + suffix)]
+    else:
+        ids = [JobId(f"{number}_{index}{suffix}") for index in _read_task_list(tasks)]
     if own_number != number and own_number in wanted_numbers:
-        ids.append(JobId.of(own_number, None, cluster))
+        ids.append(JobId(own_number + suffix))
     if tasks and own_number == number and not status.hosts:
         found.waiting_arrays.add(int(number))
     for job_id in ids:
         found.statuses[job_id] = most_telling(found.statuses.get(job_id), status)
 
 
-def _indices(tasks: str) -> Sequence[int | None]:
-    if not tasks:
-        return [None]
-    if tasks.startswith("[") and tasks.endswith("]"):
-        return read_array(tasks[1:-1]).indices()
-    return [int(tasks)]
+def _read_task_list(tasks: str) -> list[int]:
+    if not (tasks.startswith("[") and tasks.endswith("]")):
+        raise ValueError("the list is cut short")
+    return read_array(tasks[1:-1]).indices()
 
 
 def error_file(job_id: JobId) -> str | None:
