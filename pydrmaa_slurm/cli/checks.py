@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .. import backends, config
 from ..backends.base import Backend, Traits
+from ..client.describe.layers import Layers
 from ..client.track.schedule import SLOWEST
 from ..errors import AuthorizationException, DrmaaException, InvalidContactStringException
 from ..libdrmaa import library_path
@@ -136,6 +137,8 @@ def _check_configuration() -> Finding:
     try:
         loaded = config.load()
         policy = configured_policy(loaded)
+        for name in loaded.categories:
+            Layers({"jobCategory": name}, (), loaded.categories)  # which parses it as a job would
     except DrmaaException as error:
         fix = "correct or remove that file; if SLURM_DRMAA_CONF names it, that can be unset"
         return Finding(PROBLEM, "configuration", one_line(error.text), fix)

@@ -11,6 +11,7 @@ from .. import errors
 from ..backends.base import Backend
 from ..const import JobControlAction, JobState
 from ..model.job_id import JobId
+from ..model.status import REQUEUE_HOLDS
 from .track.job import Job
 from .track.tracker import Tracker, by_cluster
 
@@ -36,6 +37,12 @@ RULES = {
         {JobState.USER_ON_HOLD}, _ACTIVE | _SUSPENDED, errors.ReleaseInconsistentStateException
     ),
 }
+
+
+def _applies(action: str, job: Job) -> bool:
+    if action == JobControlAction.RELEASE and job.status.held and job.status.reason in REQUEUE_HOLDS:
+        return True
+    return job.state in RULES[action].applies
 
 
 @attrs.frozen
@@ -105,7 +112,7 @@ class JobControl:
         """Hold, release, suspend or resume. Slurm accepts these in the wrong state too, so look before and after."""
         rule = RULES[action]
         jobs = [job for job in jobs if not job.status.ended]
-        jobs = [job for job in self._look(jobs) if job.state in rule.applies]
+        jobs = [job for job in self._look(jobs) if _applies(action, job)]
         if not jobs:
             return []
         try:

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 import attrs
 
-from ..const import CONTROL_ACTIONS, NO_MORE_ELEMENTS, STATE_CODES, JobControlAction
+from ..const import CONTROL_ACTIONS, ERROR_STRING_BUFFER, NO_MORE_ELEMENTS, STATE_CODES, JobControlAction
 from ..errors import DrmaaException, InternalException, InvalidArgumentException, OutOfMemoryException
 from ..model.outcome import JobInfo, signal_name, signal_number
 from ..session import Session, active
@@ -73,8 +73,15 @@ def _exported(function: Function) -> Function:
     return function
 
 
+_LEFT_OUT = b" ... "
+
+
 def _failure(error: DrmaaException) -> Result:
     message = error.text.replace("\0", " ").encode(errors="replace")
+    if len(message) >= ERROR_STRING_BUFFER:  # a site's banner comes first, and Slurm's own words last
+        part = ERROR_STRING_BUFFER // 2 - len(_LEFT_OUT)
+        shortened = message[:part] + _LEFT_OUT + message[-part:]
+        message = shortened.decode(errors="ignore").encode()  # without the characters that were cut in half
     return error.code, message, 0, 0
 
 

@@ -25,6 +25,15 @@ PLACEHOLDER_STATES = frozenset({REVOKED, UNREADABLE})  # the job exists, and tha
 # Accounting closes a record with one of these when the job goes on under a new record.
 CONTINUED_STATES = frozenset({"REQUEUED", "RESIZING", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL"})
 USER_HOLD = "JobHeldUser"
+# Slurm holds a job in its owner's name when it requeues it, and then shows one of these instead (_job_requeue_op).
+REQUEUE_HOLDS = frozenset(
+    {
+        "launch failed requeued held",
+        "user env retrieval failed requeued held",
+        "job requeued in held state",
+        "job requeued in special exit state",
+    }
+)
 
 
 @attrs.frozen(weakref_slot=False)

@@ -54,3 +54,9 @@ def test_accounting_that_answers_and_accounting_that_is_down(cluster, wrap):
     assert doctor()["accounting"] == "ok: answers"
     wrap("sacct", "echo 'sacct: error: Problem talking to the database: Connection refused' >&2; exit 1")
     assert doctor()["accounting"].startswith("problem: sacct: error")
+
+
+def test_a_category_that_no_job_could_use_is_a_problem():
+    (Path.home() / ".slurm_drmaa.conf").write_text('job_categories: { good: "-c 8", overnight: "--time=abc" }')
+    finding = doctor("--contact", "sim")["configuration"]
+    assert (finding.startswith("problem"), "overnight" in finding) == (True, True)

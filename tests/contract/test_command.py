@@ -95,3 +95,11 @@ def test_a_template_is_copied_at_submission(jobs):
     jobs.session.deleteJobTemplate(template)
     jobs.control(jobs.session.JOB_IDS_SESSION_ALL, "release")
     assert [ending(jobs.wait(job)) for job in (first, second)] == [1, 2]
+
+
+def test_the_jobs_own_path_comes_before_its_directory(jobs):
+    Path("bin").mkdir()
+    for program in (Path("tool"), Path("bin/tool")):
+        program.write_text(f"#!/bin/sh\necho {program}\n")
+        program.chmod(0o755)
+    assert jobs.output(remoteCommand="tool", args=[], jobEnvironment={"PATH": f"{Path.cwd()}/bin"}) == "bin/tool\n"

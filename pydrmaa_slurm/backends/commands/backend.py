@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import time
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -63,13 +64,15 @@ class SlurmBackend(Backend):
         self._redirected_to: set[str | None] = set()  # clusters to which the site has sent our jobs
 
     def submit(self, job: JobDescriptor, tag: str) -> JobId:
+        began = time.time()
         result = sbatch.submit(job, tag)
         printed = sbatch.printed_ids(result)
-        if not printed:
+        if printed and sbatch.is_clear(result):
+            job_id = printed[-1]
+        elif result.output.strip():
+            job_id = self._decide_by_tag(job, tag, result, began)
+        else:
             raise sbatch.failure(result, job)
-        job_id = printed[-1]
-        if not sbatch.is_clear(result):
-            job_id = self._tagged_among(printed, job, tag, result)
         if result.messages:
             log.warning("job %s: %s", job_id.number, result.messages)
         if job_id.cluster and not job.clusters:
@@ -84,16 +87,20 @@ class SlurmBackend(Backend):
         self._redirected_to.add(job_id.cluster)
         return job_id
 
-    def _tagged_among(self, printed: list[JobId], job: JobDescriptor, tag: str, result: CommandResult) -> JobId:
+    def _decide_by_tag(self, job: JobDescriptor, tag: str, result: CommandResult, began: float) -> JobId:
+        """Return the job that sbatch submitted, when a site's wrapper has printed more, or other, than its id."""
         doubt = f"the output of sbatch does not show which job it submitted: {result.output.strip()[-200:]!r}"
         try:
-            for job_id in reversed(printed):
+            for job_id in reversed(sbatch.printed_ids(result)):
                 found = {each: status for each, status in self.query([job_id]).items() if each.number == job_id.number}
                 if job_id in self._tagged(found, tag, since=0):
                     return job_id
+            tagged = self.find(job, tag, began)
         except DrmaaException as error:
             raise ReplyLost(f"{doubt}\n{error.text}") from error
-        if result.code > 0 and result.complained:
+        if tagged:
+            return tagged[0]
+        if result.code > 0 or result.complained:
             raise sbatch.failure(result, job)
         raise ReplyLost(doubt)
 

@@ -74,7 +74,9 @@ def is_clear(result: CommandResult) -> bool:
 
 
 def failure(result: CommandResult, job: JobDescriptor) -> DrmaaException:
-    """Return the error for a submission that gave no job."""
+    """Return the error for a submission that gave no job. A site's wrapper may give its reason on stdout."""
+    if result.code > 0:
+        result = result._replace(messages=f"{result.output.strip()}\n{result.messages}".strip())
     error = result.failure()
     if isinstance(error, DeniedByDrmException):
         return DeniedByDrmException(error.text + spelling_hints(job))

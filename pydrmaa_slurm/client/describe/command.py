@@ -36,7 +36,7 @@ class NeedsShell(InvalidAttributeValueException):
     """The command holds syntax that only a shell could act on."""
 
 
-def template_command(remote_command: str, args: Sequence[str], directory: str) -> tuple[str, ...]:
+def template_command(remote_command: str, args: Sequence[str], directory: str, path: str | None) -> tuple[str, ...]:
     """Return the program and arguments that a template asks for, with DRMAA's placeholders filled in.
 
     A `remote_command` that names no file is split into words, because engines put whole command lines there.
@@ -49,16 +49,18 @@ def template_command(remote_command: str, args: Sequence[str], directory: str) -
     else:
         words = [*_split_command(remote_command.strip()), *args]
     program, *arguments = [check_text("an argument", _fill_placeholders(word, directory)) for word in words]
-    return (_program_path(program, directory), *arguments)
+    return (_program_path(program, directory, path), *arguments)
 
 
-def literal_commands(commands: Iterable[Sequence[str]], directory: str) -> tuple[tuple[str, ...], ...]:
+def literal_commands(
+    commands: Iterable[Sequence[str]], directory: str, path: str | None
+) -> tuple[tuple[str, ...], ...]:
     """Return commands that are already lists of words, ready to run. Nothing is split or filled in."""
     paths: dict[str, str] = {}  # a million commands may share one program
     result = []
     for program, *arguments in commands:
         if program not in paths:
-            paths[program] = _program_path(program, directory)
+            paths[program] = _program_path(program, directory, path)
         result.append((paths[program], *arguments))
     return tuple(result)
 
@@ -101,13 +103,16 @@ def _is_one_word(remote_command: str, directory: str) -> bool:
     return os.path.isfile(os.path.join(directory, _fill_placeholders(remote_command, directory)))
 
 
-def _program_path(program: str, directory: str) -> str:
-    """Put ./ before a bare name that is a file in the working directory and is not on PATH."""
+def _program_path(program: str, directory: str, path: str | None) -> str:
+    """Put ./ before a bare name that is a file in the working directory and is not on the job's PATH.
+
+    `path` is the PATH that the job sets for itself, or None if it inherits ours.
+    """
     if "/" in program or not os.path.isfile(os.path.join(directory, program)):
         return program
     import shutil
 
-    if shutil.which(program):
+    if shutil.which(program, path=path):
         return program
     return f"./{program}"
 

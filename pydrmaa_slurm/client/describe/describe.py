@@ -54,19 +54,22 @@ def describe(
     directory = paths.working_directory(fields.get("working_directory", ""))
     fields["working_directory"] = directory
 
+    environment = read_variables(vectors.get("jobEnvironment", ()))
+    _resolve_environment(fields, environment)
+    path = environment.get("PATH")
+
     task_commands: tuple[tuple[str, ...], ...] = ()
     if not commands:
-        command = template_command(scalars.get("remoteCommand", ""), vectors.get("args", ()), directory)
+        command = template_command(scalars.get("remoteCommand", ""), vectors.get("args", ()), directory, path)
     elif indices:
-        task_commands = literal_commands(commands, directory)
+        task_commands = literal_commands(commands, directory, path)
         command = task_commands[0]
     else:
-        command = literal_commands(commands, directory)[0]
+        command = literal_commands(commands, directory, path)[0]
     fields.setdefault("name", os.path.basename(command[0]) or "job")
 
     _resolve_streams(fields, layers.origins)
     _resolve_host_files(fields, layers.origins)
-    _resolve_environment(fields, read_variables(vectors.get("jobEnvironment", ())))
     descriptor = JobDescriptor(command=command, commands=task_commands, context=context or SubmitterContext(), **fields)
     _check_dependency_clusters(descriptor)
     return Description(descriptor, layers)
