@@ -4,8 +4,8 @@ The controller forgets a job two seconds after its end. It is restarted every 40
 `kill -9`, which loses its newest jobs and reuses their numbers. sbatch loses requests and replies, and jobs are
 cancelled from outside. The client runs as an ordinary user. Needs root, Slurm, slurmdbd and MariaDB.
 
-A crash can spoil a job: Slurm may lose it, or kill it because a node still runs another job with its number. Such a job
-must be reported as failed, either with an unknown outcome or in the state that Slurm's own log of completions has.
+A crash can spoil a job: Slurm may lose it or its end, or kill it because a node still runs another job with its number.
+Such a job must be reported as failed, with an unknown outcome or in the state that Slurm's log of completions has.
 """
 
 import argparse
@@ -34,6 +34,7 @@ from pydrmaa_slurm.client.track import missing
 
 THREADS = 8
 IN_FLIGHT = 6  # jobs that each thread submits before it waits for them
+KILLED = ("CANCELLED", "NODE_FAIL", "TIMEOUT")
 CRASH_EVERY = 4  # restarts
 UNSAVED = 6  # seconds for which the controller may put off saving its state
 
@@ -80,7 +81,8 @@ def plan(number, chance):
 
 def submit(job):
     template = drmaa.JobTemplate(remoteCommand="/bin/sh", args=["-c", job.script], jobName=job.name)
-    template.nativeSpecification = f"-o /dev/null --no-requeue {job.native}"
+    # The limit ends a job whose end a crash has lost, and which the controller would show as running for ever.
+    template.nativeSpecification = f"-o /dev/null --no-requeue --time=1 {job.native}"
     return drmaa.Session.runJob(template)
 
 
@@ -184,7 +186,7 @@ def judge(each, crashes, logged):
     state = drmaa.JobInfo(*each["info"]).resourceUsage["state"]
     met_a_crash = any(each["submitted"] - UNSAVED < crash < each["ended"] for crash in crashes)
     is_lost = state == "UNKNOWN" and met_a_crash
-    is_killed = state in ("CANCELLED", "NODE_FAIL") and (each["name"], state) in logged and crashes[0] < each["ended"]
+    is_killed = state in KILLED and (each["name"], state) in logged and crashes[0] < each["ended"]
     if (is_lost or is_killed) and not each["fine"]:
         return "spoilt"
     print(each, file=sys.stderr)
