@@ -55,8 +55,18 @@ def munge(site):
 
 @pytest.fixture(scope="session")
 def accounting(site, munge):
+    yield from running_accounting(site / "accounting", munge)
+
+
+@pytest.fixture(scope="session")
+def federation_accounting(site, munge):
+    """A database of its own, so that `--clusters=all` in other tests does not meet the federation."""
+    yield from running_accounting(site / "federation-accounting", munge)
+
+
+def running_accounting(folder, munge):
     need(obstacle(ACCOUNTING_PROGRAMS))
-    with closing(Accounting(site / "accounting")) as daemons:
+    with closing(Accounting(folder)) as daemons:
         daemons.open(munge)
         yield daemons
 
@@ -69,8 +79,8 @@ def clusters(request, site, munge):
         "plain": lambda: {"job_submit": (Path(__file__).parent / "support/job_submit.lua").read_text()},
         "forgetful": lambda: hasty,
         "crashing": lambda: {"MessageTimeout": 2},
-        "origin": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
-        "sibling": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
+        "origin": lambda: {"accounting": request.getfixturevalue("federation_accounting"), **hasty},
+        "sibling": lambda: {"accounting": request.getfixturevalue("federation_accounting"), **hasty},
         "recorded": lambda: {"accounting": request.getfixturevalue("accounting"), **hasty},
         "remote": lambda: {
             "accounting": request.getfixturevalue("accounting"),
