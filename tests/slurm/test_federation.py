@@ -32,7 +32,9 @@ def test_a_new_session_follows_and_cancels_jobs_on_a_sibling(real, cluster, sibl
     real.until(good, "running")
     real.control(cancelled, "terminate")
     Path("go").touch()
-    assert [real.wait(job).resourceUsage["state"] for job in (good, cancelled)] == ["COMPLETED", "CANCELLED"]
+    assert ending(real.wait(good)) == 0
+    # If the origin has yet to hear that the job started, the sibling kills it outright and records it as FAILED.
+    assert real.wait(cancelled).resourceUsage["state"] in ("CANCELLED", "FAILED")
 
 
 def test_the_outcome_of_a_purged_job_comes_from_the_siblings_accounting(real, cluster, sibling):
